@@ -1,0 +1,1 @@
+"""The project's own labels, keys and written examples. Installs as `labeler.data`."""

@@ -1,0 +1,1 @@
+"""The labels table: the seam between classification and statistics."""

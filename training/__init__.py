@@ -1,0 +1,1 @@
+"""Sources, splits, fitting, distillation and export. Installs as `labeler.training`."""
