@@ -1,0 +1,1 @@
+"""The domain-asymmetry report: its data, its files and its page."""
