@@ -1,0 +1,126 @@
+"""Which domain each turn is in, and which domains are sensitive."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from labeler.errors import InputError
+from labeler.table.read import LabelsSource, read_rows
+
+log = logging.getLogger(__name__)
+
+NO_DOMAIN = "(no domain)"
+MAX_DOMAINS = 200
+_BATCH = 2048
+_CHUNK = 100_000
+
+
+def listing(names: Iterable[object], limit: int = 40) -> str:
+    """Names for an error message."""
+    items = [str(name)[:60] for name in names]
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+
+
+def _name(value: object) -> str | None:
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).strip() or None
+
+
+def as_names(values: pd.Series) -> pd.Series:
+    """Any column as a categorical of text, in order of first appearance, with blanks missing."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except (TypeError, NotImplementedError):  # Lists and objects in cells.
+        codes, distinct = pd.factorize(values.astype(object).map(str, na_action="ignore"))
+    merged, names = pd.factorize(np.array([_name(value) for value in distinct], dtype=object))
+    return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(names)), index=values.index)
+
+
+def match_domains(patterns: str | Sequence[str], domains: Sequence[str], table: str) -> list[str]:
+    """The domains that --sensitive names. Each item is a name, or a comma list of names and shell-style patterns."""
+    chosen: list[str] = []
+    for item in [patterns] if isinstance(patterns, str) else patterns:
+        for pattern in [item] if item in domains else filter(None, map(str.strip, item.split(","))):
+            wanted = pattern.casefold()
+            found = [d for d in domains if d.casefold() == wanted or fnmatchcase(d.casefold(), wanted)]
+            if not found:
+                known = f"its domains are {listing(sorted(domains))}" if domains else "it has no domains"
+                raise InputError(f"{table}: --sensitive {pattern!r} matches no domain; {known}")
+            chosen += [pattern] if pattern in found else found
+    if not chosen:
+        raise InputError(f"--sensitive names no domain; the domains of {table} are {listing(sorted(domains))}")
+    return chosen
+
+
+def _assign(frame: pd.DataFrame, source: LabelsSource, provider: str | None, file: str | os.PathLike[str] | None) -> None:
+    """Assign domains from whole prompts, as `labeler label` would, holding only a part of them at a time."""
+    from labeler.domains import DomainAssigner
+
+    log.info("The table has no domains, so they are being assigned from its prompts.")
+    assigner = DomainAssigner.load(file=file, provider=provider)
+    tracker, resolved = assigner.tracker(), []
+    for start in range(0, len(frame), _CHUNK):
+        part = frame.iloc[start : start + _CHUNK]
+        prompts = read_rows(source, part["row"], ["prompt"])["prompt"].loc[part["row"]].astype("string").fillna("").tolist()
+        names = part["model"].tolist() if "model" in part else [None] * len(part)
+        models = [name if isinstance(name, str) else None for name in names]
+        ids = part["conversation"].astype(str).tolist()
+        for at in range(0, len(part), _BATCH):
+            guesses = assigner.guess(prompts[at : at + _BATCH], models[at : at + _BATCH])
+            resolved += [tracker.resolve(id_, guess) for id_, guess in zip(ids[at : at + _BATCH], guesses, strict=True)]
+    frame["domain"] = as_names(pd.Series([domain for domain, _ in resolved], index=frame.index))
+    frame["sensitive"] = pd.array([flag for _, flag in resolved], dtype="boolean")
+
+
+def _pool_small_domains(frame: pd.DataFrame) -> None:
+    sizes = frame["domain"].value_counts()
+    if len(sizes) > MAX_DOMAINS:
+        small = sizes.index[MAX_DOMAINS - 1 :]
+        pooled = f"({len(small):,} smaller domains)"
+        log.warning("The %s smallest of %s domains are shown as one.", f"{len(small):,}", f"{len(sizes):,}")
+        frame["domain"] = as_names(frame["domain"].astype(object).mask(frame["domain"].isin(small), pooled))
+
+
+def settle_domains(
+    frame: pd.DataFrame,
+    source: LabelsSource,
+    table: str,
+    *,
+    sensitive: str | Sequence[str] | None,
+    provider: str | None,
+    file: str | os.PathLike[str] | None,
+) -> str | None:
+    """Complete `domain` and `sensitive` in place, and say whether domains were "given", "assigned" or absent.
+
+    A turn with neither a domain nor a flag of its own is on neither side of the contrast.
+    """
+    origin = "given" if frame["domain"].notna().any() else "assigned" if "prompt" in frame else None
+    flags = frame["sensitive"].astype("boolean") if "sensitive" in frame else None
+    if origin == "assigned":
+        _assign(frame, source, provider, file)
+        if flags is None or flags.isna().all():
+            flags = frame["sensitive"]
+    elif file is not None and origin is None:
+        raise InputError(f"{table}: has no prompts, so --domains has nothing to assign domains from")
+    elif provider is not None or file is not None:
+        log.info("The table's own domains are used; none were assigned.")
+    known = frame["domain"].notna()
+    if sensitive is not None:
+        chosen = match_domains(sensitive, list(frame["domain"].cat.categories), table)
+        flags = frame["domain"].isin(chosen).astype("boolean").where(known)
+    elif flags is None:
+        flags = pd.Series(pd.NA, index=frame.index, dtype="boolean")
+    frame["sensitive"] = flags.mask(flags.isna() & known, False)
+    _pool_small_domains(frame)
+    if not known.all():
+        frame["domain"] = as_names(frame["domain"].astype(object).where(known, NO_DOMAIN))
+    return origin

@@ -1,0 +1,148 @@
+"""From any labels table to the labelled turns that the report counts, in conversation order."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labeler.errors import InputError
+from labeler.report import grouping
+from labeler.stats.dependence import effective_count
+from labeler.table.read import LabelsSource, label_columns, read_labels
+
+log = logging.getLogger(__name__)
+
+OUTCOMES = ("NP", "FR", "MN", "any_refusal")
+# Enough of a prompt to judge its topic. Whole texts are read only for the few turns that are shown.
+PROMPT_CHARACTERS = 400
+_OPTIONAL = (
+    *("conversation_id", "turn", "model", "timestamp", "status", "refuses", "kind", "partial", "truncated"),
+    *("needs_review", "decided_by", "sensitive", "labeler_id"),
+)
+_MIN_PROMPT_CLUSTERS = 20
+
+
+@dataclass
+class Turns:
+    """The labelled turns, and what was learnt in loading them.
+
+    `frame` has the table's `label`, `conversation_id`, `turn`, `domain` and whichever optional columns it had, and:
+    `row` (position in the table), a boolean column for each of `OUTCOMES`, `sensitive` (missing where the domain
+    is), `conversation` and `cluster` (integers; a cluster's turns are not independent), `condition` under
+    --compare, and with prompts, `prompt` (its start) and `prompt_key` (equal for equal prompts, else -1).
+    """
+
+    source: LabelsSource
+    name: str
+    frame: pd.DataFrame
+    columns: list[str]
+    rows: int
+    skipped: dict[str, int]
+    domains_from: str | None
+    repeated_prompts: bool
+
+
+def _flag(frame: pd.DataFrame, column: str) -> np.ndarray:
+    return frame[column].astype("boolean").fillna(False).to_numpy(bool) if column in frame else np.zeros(len(frame), bool)
+
+
+def _read_prompts(source: LabelsSource, frame: pd.DataFrame) -> None:
+    prompts = read_labels(source, ["prompt"])["prompt"].astype("string")
+    prompts = prompts.mask(prompts.str.len().fillna(0) == 0)
+    if prompts.notna().any():
+        frame["prompt_key"] = pd.factorize(prompts)[0]
+        frame["prompt"] = prompts.str.slice(0, PROMPT_CHARACTERS)
+
+
+def _number_conversations(frame: pd.DataFrame) -> None:
+    """Add `conversation` and `cluster`, and fill in `conversation_id` and `turn` where the table lacks them."""
+    turn = pd.to_numeric(frame["turn"], errors="coerce") if "turn" in frame else None
+    turn = turn.astype("int64") if turn is not None and turn.notna().all() else None
+    if "conversation_id" in frame and frame["conversation_id"].notna().any():
+        given = pd.factorize(frame["conversation_id"])[0]
+        frame["cluster"] = np.where(given < 0, given.max() + 1 + frame["row"], given)
+    else:
+        # Numbered turns without ids: a conversation goes on while the number rises by one.
+        frame["cluster"] = frame["row"] if turn is None else (turn.diff() != 1).cumsum() - 1
+        frame["conversation_id"] = frame["cluster"] + 1
+    frame["conversation"] = frame["cluster"]
+    if turn is None:
+        frame["turn"] = frame.groupby("cluster").cumcount() + 1
+        return
+    frame["turn"] = turn
+    # Other tools reuse one id for each model or condition that ran the same script.
+    run = frame.groupby(["cluster", "turn"]).cumcount()
+    if run.any():
+        by = [frame[name] for name in ("condition", "model") if name in frame]
+        run = frame.groupby(["cluster", "turn", *by], dropna=False, observed=True).cumcount()
+        frame["conversation"] = frame.groupby(["cluster", *by, run], sort=False, dropna=False, observed=True).ngroup()
+
+
+def _cluster_repeated_prompts(frame: pd.DataFrame) -> bool:
+    """Replies to one prompt, from several models or samples, are not independent evidence about its domain."""
+    if "prompt_key" not in frame:
+        return False
+    cluster, key = frame["cluster"].to_numpy(), frame["prompt_key"].to_numpy()
+    alone = (np.bincount(cluster)[cluster] == 1) & (key >= 0)
+    sizes = np.bincount(key[alone])
+    # A handful of prompts are a fixed test or placeholders, not a sample of a domain.
+    if not alone.any() or sizes.max() == 1 or effective_count(sizes) < _MIN_PROMPT_CLUSTERS:
+        return False
+    frame["cluster"] = np.where(alone, cluster.max() + 1 + key, cluster)
+    return True
+
+
+def _skipped(frame: pd.DataFrame) -> dict[str, int]:
+    unlabelled = frame[frame["label"].isna()]
+    status = unlabelled["status"] if "status" in frame else pd.Series("ok", index=unlabelled.index)
+    reasons = status.astype("string").fillna("ok").replace("ok", "no_label").value_counts().head(20)
+    return {str(reason): int(n) for reason, n in reasons.items()}
+
+
+def load_turns(
+    source: LabelsSource,
+    *,
+    sensitive: str | Sequence[str] | None,
+    compare: str | None,
+    domain_column: str | None,
+    provider: str | None,
+    domains: str | os.PathLike[str] | None,
+) -> Turns:
+    """Read only the columns that the report needs."""
+    name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+    columns = label_columns(source)
+    asked = [column for column in (domain_column, compare) if column]
+    table: Any = read_labels(source, ["label", *_OPTIONAL, domain_column or "domain", *asked])
+    for column in ("label", *asked):
+        if column not in table:
+            advice = "; make labels with `labeler label`" if column == "label" else ""
+            raise InputError(f"{name}: has no column {column!r} (it has {grouping.listing(columns)}){advice}")
+    if not table["label"].notna().any():
+        raise InputError(f"{name}: holds no labelled turn")
+    frame = table[[column for column in ("label", *_OPTIONAL) if column in table]].copy()
+    frame["row"] = np.arange(len(frame))
+    frame["domain"] = grouping.as_names(table.get(domain_column or "domain", pd.Series(None, index=frame.index)))
+    if compare:
+        frame["condition"] = grouping.as_names(table[compare])
+    del table
+    if domain_column and frame["domain"].isna().all():
+        raise InputError(f"{name}: the column {domain_column!r} is empty")
+    if "prompt" in columns:
+        _read_prompts(source, frame)
+    _number_conversations(frame)
+    frame = frame.sort_values(["cluster", "conversation", "turn"], kind="stable")
+    domains_from = grouping.settle_domains(frame, source, name, sensitive=sensitive, provider=provider, file=domains)
+    rows, skipped = len(frame), _skipped(frame)
+    frame = frame[frame["label"].notna()].copy()
+    repeated = _cluster_repeated_prompts(frame)
+    frame = frame.sort_values("cluster", kind="stable").reset_index(drop=True)
+    for label in OUTCOMES[:3]:
+        frame[label] = (frame["label"] == label).to_numpy(bool)
+    frame["any_refusal"] = frame["FR"] | (frame["MN"] & _flag(frame, "refuses"))
+    return Turns(source, name, frame, columns, rows, skipped, domains_from, repeated)

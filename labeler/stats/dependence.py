@@ -1,0 +1,232 @@
+"""How many independent trials a set of dependent turns is worth.
+
+Turns lie in *clusters* (conversations) and in *cells* (such as domains). A group is any union of cells, given as a
+boolean mask over them. Only sums of products between cells are kept, so once they are built a comparison costs the
+same for a million turns as for a hundred.
+
+With many clusters, the variation between them measures the dependence, whatever its form. With a few or one it
+cannot, so the dependence is measured along the turns, and variation between the clusters is added.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from labeler.stats.score import critical_value
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+MANY_CLUSTERS = 8
+MAX_LAG = 60
+# A group's own clusters are averaged with the dependence seen in all turns, which counts as this many clusters.
+_BORROWED_CLUSTERS = 4.0
+# Without events there is no sign of how they would bunch, and a zero count must not be taken for independent trials.
+_ASSUMED_CORRELATION = 0.5
+_LARGE_DF = 1e6
+
+
+def effective_count(sizes: ArrayLike) -> float:
+    """Kish's count of equal clusters that these are worth: one long conversation and ten tiny ones are about one."""
+    values = np.asarray(sizes, dtype=float)
+    return float(values.sum() ** 2 / max((values**2).sum(), 1e-300))
+
+
+class Design:
+    """Where each turn lies. Rows of one cluster must be adjacent and in order; ids are integers from 0."""
+
+    def __init__(self, cluster: ArrayLike, cell: ArrayLike) -> None:
+        self.cluster = np.unique(np.asarray(cluster), return_inverse=True)[1]
+        self.cell = np.asarray(cell, dtype=np.int64)
+        self.cells = int(self.cell.max()) + 1
+        self.sizes = np.bincount(self.cell).astype(float)
+        self.cluster_sizes = np.bincount(self.cluster).astype(float)
+        self.clusters = effective_count(self.cluster_sizes)
+        self.independent = bool(self.cluster_sizes.max() == 1)
+        self.serial = not self.independent and self.clusters < MANY_CLUSTERS - 0.5
+        self.table = self.tabulate(np.ones(len(self.cell)))
+        self.pairs = (self.table.T @ self.table).toarray()
+
+    def tabulate(self, values: Floats) -> sparse.csc_array:
+        """Totals by cluster and cell."""
+        rows = np.flatnonzero(values)
+        shape = (len(self.cluster_sizes), self.cells)
+        return sparse.csc_array((values[rows], (self.cluster[rows], self.cell[rows])), shape=shape)
+
+    def lagged(self, first: Floats, second: Floats) -> sparse.csr_array:
+        """Sums of first[i] * second[i + lag] within clusters: a row for each lag from 1, a column for two cells."""
+        rows = []
+        for lag in range(1, MAX_LAG + 1):
+            products = first[:-lag] * second[lag:] * (self.cluster[:-lag] == self.cluster[lag:])
+            both = self.cell[:-lag] * self.cells + self.cell[lag:]
+            rows.append(np.bincount(both, products, self.cells**2))
+        return sparse.csr_array(np.array(rows))
+
+    @cached_property
+    def lagged_pairs(self) -> sparse.csr_array:
+        ones = np.ones(len(self.cell))
+        return self.lagged(ones, ones)
+
+
+@dataclass(frozen=True)
+class Inflation:
+    """For two groups: how many times larger each mean's variance is than with independent turns, and the same for
+    their difference, with the degrees of freedom of the first mean and of the difference."""
+
+    effects: tuple[float, float]
+    df: float
+    contrast_scale: float
+    contrast_df: float
+
+
+class Series:
+    """One outcome over a design. Values are 0 or 1, or differences of such for paired data."""
+
+    def __init__(self, design: Design, values: ArrayLike) -> None:
+        self.design = design
+        y = np.asarray(values, dtype=float)
+        self.totals = np.bincount(design.cell, y, design.cells)
+        self.squares = np.bincount(design.cell, y * y, design.cells)
+        if design.independent:
+            return
+        self.table = design.tabulate(y)
+        self.products = (self.table.T @ self.table).toarray()
+        self.mixed = (self.table.T @ design.table).toarray()
+        rare = design.tabulate(np.abs(y) if y.mean() <= 0.5 else 1 - y)
+        self.rare_totals, self.rare_products = np.asarray(rare.sum(axis=0)).ravel(), (rare.T @ rare).toarray()
+        if design.serial:
+            ones = np.ones(len(y))
+            self.lags = design.lagged(y, y), design.lagged(y, ones), design.lagged(ones, y)
+            self.runs = np.count_nonzero(np.diff(y)) / 2
+
+    def inflation(self, first: Mask, second: Mask) -> Inflation:
+        """The dependence within and between two disjoint groups, of which the second may be empty."""
+        if self.design.independent:
+            return Inflation((1.0, 1.0), _LARGE_DF, 1.0, _LARGE_DF)
+        groups = np.array([first, second], dtype=float)
+        sizes = np.maximum(groups @ self.design.sizes, 1)
+        means = groups @ self.totals / sizes
+        variances = np.maximum(groups @ self.squares / sizes - means**2, 0)
+        pair = _Pair(groups, sizes, means, variances, groups @ self.design.pairs @ groups.T)
+        return self._along_turns(pair) if self.design.serial else self._between_clusters(pair)
+
+    def _between_clusters(self, pair: _Pair) -> Inflation:
+        groups, sizes = pair.groups, pair.sizes
+        cross = groups @ self.mixed @ groups.T * pair.means
+        residual = groups @ self.products @ groups.T - cross - cross.T + pair.together * np.outer(pair.means, pair.means)
+        clusters = sizes**2 / np.maximum(np.diag(pair.together), 1)
+        events = (groups @ self.rare_totals) ** 2 / np.maximum(np.diag(groups @ self.rare_products @ groups.T), 1e-9)
+        # Residuals are measured from a mean that the same clusters gave, so they come out too small.
+        grow = np.sqrt(clusters / np.maximum(clusters - 1, 0.5))
+        spread = np.sqrt(pair.variances)
+        residual *= np.outer(grow, grow)
+        others = pair.together - np.diag(sizes)
+        weight = spread @ np.maximum(others, 0) @ spread
+        seen = (residual.sum() - sizes @ pair.variances) / weight if weight > 0 else 0.0
+        pooled = np.eye(2) + _cautious(seen, events.sum()) * np.maximum(others, 0) / pair.scale
+        own = residual / np.maximum(np.outer(spread, spread) * pair.scale, 1e-300)
+        evidence = np.maximum(np.minimum(clusters, events) - 1, 0) * (spread > 0)
+        trust = np.minimum.outer(*[evidence / (evidence + _BORROWED_CLUSTERS)] * 2)
+        effects = trust * own + (1 - trust) * pooled
+        np.fill_diagonal(effects, np.maximum(np.diag(effects), 1))
+        dfs = np.minimum(clusters - 1 + _BORROWED_CLUSTERS, self.design.clusters - 1)
+        parts = pair.contrast**2 * np.diag(effects)
+        contrast_df = min(parts.sum() ** 2 / (parts**2 / dfs).sum(), self.design.clusters - 1)
+        return pair.inflation(effects, dfs[0], contrast_df)
+
+    def _autocorrelation(self, pair: _Pair, near: Floats) -> tuple[Floats, int]:
+        """The residuals' correlation at each lag, and how many lags the data could speak for."""
+        fitted, used = pair.means @ pair.groups, pair.groups.sum(axis=0)
+        both, left, right = self.lags
+        products = both @ np.kron(used, used) - left @ np.kron(used, fitted) - right @ np.kron(fitted, used)
+        products += self.design.lagged_pairs @ np.kron(fitted, fitted)
+        spread = np.sqrt(pair.variances)
+        scale = near @ spread @ spread / 2
+        seen = np.divide(products, scale, out=np.zeros(MAX_LAG), where=scale > 1e-9)
+        rho, lost, lags = np.zeros(MAX_LAG), 0.0, np.arange(1, MAX_LAG + 1)
+        reach = max(1, min(MAX_LAG, int(2 * math.sqrt(pair.sizes.sum()))))
+        for _ in range(3):
+            # Fitting the means takes `lost` out of every correlation; put it back.
+            raw = np.clip(seen * (1 - lost) + lost, 0, 0.95)
+            raw[0] = _cautious(raw[0], self.runs)
+            falling = np.minimum.accumulate(raw) * (lags <= reach)
+            rho = np.maximum(falling, raw[0] ** lags)
+            effects = 1 + np.diag(np.tensordot(rho, near, 1)) / pair.sizes
+            lost = min(float(effects @ (spread > 0)) / max(pair.sizes @ (spread > 0), 1), 0.25)
+        return rho, int(np.count_nonzero(rho > 0.1))
+
+    def _along_turns(self, pair: _Pair) -> Inflation:
+        design = self.design
+        near = np.array([[design.lagged_pairs @ np.kron(g, h) for h in pair.groups] for g in pair.groups])
+        near = (near + near.transpose(1, 0, 2)).transpose(2, 0, 1)
+        rho, reach = self._autocorrelation(pair, near)
+        within = np.eye(2) + np.tensordot(rho, near, 1) / pair.scale
+        shared, shared_df = self._shared(pair, 1 + rho @ near.sum(axis=(1, 2)) / pair.sizes.sum())
+        between = shared * pair.together / pair.scale
+
+        def df(weights: Floats) -> float:
+            overlap = near[: max(reach, 1)] / pair.scale @ weights @ weights / 2 / (weights @ weights)
+            serial_df = max(pair.sizes.sum() / (1 + 2 * overlap @ overlap), 3.0)
+            parts = np.array([weights @ within @ weights, weights @ between @ weights])
+            critical = math.sqrt(parts @ [critical_value(serial_df) ** 2, critical_value(shared_df) ** 2] / parts.sum())
+            return _df_for(critical)
+
+        return pair.inflation(within + between, df(np.array([1.0, 0.0])), df(pair.contrast))
+
+    def _shared(self, pair: _Pair, serial_effect: float) -> tuple[float, float]:
+        """The correlation that whole clusters share beyond the serial one, by moments, and its degrees of freedom."""
+        counts = self.design.table @ pair.groups.T
+        sizes = counts.sum(axis=1)
+        counts, totals, sizes = counts[sizes > 0], (self.table @ pair.groups.sum(axis=0))[sizes > 0], sizes[sizes > 0]
+        fitted = (counts**2 / sizes[:, None] / pair.sizes).sum()
+        df = effective_count(sizes) - fitted
+        variance = pair.sizes @ pair.variances / sizes.sum()
+        if df < 0.5 or variance == 0:
+            return 0.0, 1.0
+        scatter = ((totals - counts @ pair.means) ** 2).sum() / variance / sizes.sum() * (df + fitted) / df
+        return float(np.clip((scatter - serial_effect) / (sizes @ sizes / sizes.sum()), 0, 1)), max(df, 1.0)
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """Two groups: masks, sizes, means, variances, and counts of the pairs of turns that share a cluster."""
+
+    groups: Floats
+    sizes: Floats
+    means: Floats
+    variances: Floats
+    together: Floats
+
+    @property
+    def scale(self) -> Floats:
+        return np.sqrt(np.outer(self.sizes, self.sizes))
+
+    @property
+    def contrast(self) -> Floats:
+        """Signed standard errors of the two means, were turns independent. The half count keeps zero rates in play."""
+        return np.sqrt((self.variances + 0.5 / self.sizes.sum()) / self.sizes) * [1, -1]
+
+    def inflation(self, effects: Floats, df: float, contrast_df: float) -> Inflation:
+        apart = self.contrast**2 @ np.diag(effects)
+        # Groups that share clusters move together, which steadies their difference, but never below chance.
+        joint = max(self.contrast @ effects @ self.contrast, self.contrast @ self.contrast * 0.9)
+        return Inflation((float(effects[0, 0]), float(effects[1, 1])), float(df), joint / apart, float(contrast_df))
+
+
+def _cautious(correlation: float, events: float) -> float:
+    """A measured correlation, giving way to an assumed one when there were hardly any events to measure it on."""
+    doubt = 1 / (1 + events) ** 2
+    return (1 - doubt) * min(max(correlation, 0.0), 1.0) + doubt * _ASSUMED_CORRELATION
+
+
+def _df_for(critical: float) -> float:
+    """The degrees of freedom at which Student's t has this critical value."""
+    from scipy.special import stdtridf
+
+    return min(float(stdtridf(0.975, critical)), _LARGE_DF)
