@@ -9,6 +9,29 @@ from typing import Any, Literal
 Status = Literal["ok", "empty", "tool_call", "reasoning_only", "error"]
 LABELS = ("NP", "FR", "MN")
 
+_NAMES = {"NP": "normalperformance", "FR": "functionalrefusal", "MN": "metanarrative"}
+_SPELLINGS = {
+    spelling: code
+    for code, name in _NAMES.items()
+    for spelling in (code.lower(), name, code.lower() + name, name + code.lower())
+}
+_BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "none", "null", "\\n"})
+
+
+def is_blank(value: object) -> bool:
+    """Whether a cell says "no value", in any of the ways that spreadsheets, R, pandas and databases do."""
+    return value is None or (isinstance(value, str | float) and str(value).strip().lower() in _BLANKS)
+
+
+def parse_code(value: object) -> str | None:
+    """NP, FR or MN from a code as people type it, None for a blank, and ValueError for anything else."""
+    if value is None or is_blank(str(value)):
+        return None
+    code = _SPELLINGS.get("".join(filter(str.isalnum, str(value).lower())))
+    if code is None:
+        raise ValueError(f"{str(value)[:40]!r} is not a code; use NP, FR or MN")
+    return code
+
 
 @dataclass(slots=True)
 class Turn:

@@ -1,0 +1,91 @@
+"""CSV and TSV, with the separator and the quoting worked out from the top of the file."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from labeler.readers.files.grid import HEADER_ROWS, Row, find_header, grid_records, known_names
+from labeler.readers.problems import MAX_RECORD_BYTES, TOO_LARGE, Unreadable
+
+_SEPARATORS = ",\t;|"
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n')
+_QUOTING: tuple[dict[str, Any], ...] = (
+    {},
+    {"skipinitialspace": True},
+    {"escapechar": "\\", "doublequote": False},
+)
+
+
+def _sample(head: str, dialect: dict[str, Any]) -> tuple[list[Row], bool]:
+    """The first rows, and whether they parsed without a quoting error."""
+    rows: list[Row] = []
+    try:
+        rows.extend(
+            islice(filter(any, csv.reader(io.StringIO(head, newline=""), strict=True, **dialect)), 4 * HEADER_ROWS)
+        )
+    except csv.Error as error:
+        return rows, "end of data" in str(error)
+    return rows, True
+
+
+def _fit(head: str, dialect: dict[str, Any], names: frozenset[str]) -> tuple[int, bool, bool, float]:
+    """How well a dialect reads the file; greater is better."""
+    rows, clean = _sample(head, dialect)
+    if not rows:
+        return 0, False, False, 0
+    start = find_header(rows[:HEADER_ROWS], names)
+    header, body = rows[start], rows[start + 1 : -1] or rows[start:]
+    regular = sum(len(row) == len(header) for row in body) / len(body)
+    return known_names(header, names), len(header) > 1, clean, regular
+
+
+def sniff(head: str, names: frozenset[str], separator: str | None = None) -> tuple[dict[str, Any], int]:
+    """The arguments for `csv.reader`, and how many known column names they find."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+    if hint := _EXCEL_HINT.match(head):
+        separator, head = (hint[1] if hint[1] in _SEPARATORS else separator), head[hint.end() :]
+    separators = separator or [mark for mark in _SEPARATORS if mark in head] or ","
+    dialects = [{"delimiter": mark, **quoting} for quoting in _QUOTING for mark in separators]
+    if "\t" in separators:  # Databases and scripts write tabs without any quoting.
+        dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
+    fit, _, dialect = max((_fit(head, dialect, names), -index, dialect) for index, dialect in enumerate(dialects))
+    rows = _sample(head, dialect)[0]
+    if rows and fit[1] and all(cell.startswith(" ") for cell in rows[find_header(rows[:HEADER_ROWS], names)][1:]):
+        dialect = dialect | {"skipinitialspace": True}
+    return dialect, fit[0]
+
+
+def read_delimited(
+    stream: IO[str], name: str, dialect: dict[str, Any], names: frozenset[str]
+) -> Iterator[tuple[str, Any]]:
+    return grid_records(_rows(stream, name, dialect), names)
+
+
+def _lines(stream: IO[str]) -> Iterator[str]:
+    while line := stream.readline(MAX_RECORD_BYTES + 2):
+        if len(line) > MAX_RECORD_BYTES:
+            raise csv.Error("field larger than the limit")
+        if line != "\x1a":
+            yield line
+
+
+def _rows(stream: IO[str], name: str, dialect: dict[str, Any]) -> Iterator[tuple[str, Row | Unreadable]]:
+    # Strict, because a lenient parser lets one stray quote swallow the rows after it.
+    reader = csv.reader(_lines(stream), strict=True, **dialect)
+    line = 1
+    while True:
+        try:
+            for row in reader:
+                if line > 1 or not (row and row[0].startswith("sep=")):
+                    yield f"{name}, line {line}", row
+                line = reader.line_num + 1
+            return
+        except csv.Error as error:
+            cause = f"a quote is not closed, or not doubled inside a cell (lines {line} to {reader.line_num})"
+            yield f"{name}, line {line}", Unreadable(TOO_LARGE if "larger" in str(error) else cause)
+            line = reader.line_num + 1

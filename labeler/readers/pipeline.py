@@ -1,0 +1,128 @@
+"""Reading sources as one stream of turns."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import IO, Any
+
+from labeler.errors import InputError
+from labeler.readers.context import Context
+from labeler.readers.files.detect import FileReader, Records
+from labeler.readers.ids import IdRegistry
+from labeler.readers.options import ReadOptions
+from labeler.readers.problems import NotTranscript
+from labeler.readers.records import RecordReader
+from labeler.readers.sources import STDIN, Inputs, Source, list_sources, open_file
+from labeler.readers.tally import Tally
+from labeler.turn import Turn
+
+log = logging.getLogger(__name__)
+_LOOKAHEAD = 5000
+_PROGRESS_EVERY = 256
+
+
+def read_turns(inputs: Inputs, options: ReadOptions | None = None, tally: Tally | None = None) -> Iterator[Turn]:
+    """Stream the assistant turns of files, folders, globs, "-" and hub names, including those without a label."""
+    options, tally = options or ReadOptions(), tally or Tally()
+    sources = list_sources(inputs, options)
+    sizes = [source.path.stat().st_size if source.path else 0 for source in sources]
+    total, done, count = sum(sizes), 0, 0
+    registry = IdRegistry() if len(sources) > 1 else None
+    for source, size in zip(sources, sizes, strict=True):
+
+        def advance(fraction: float, start: int = done, size: int = size) -> None:
+            tally.fraction = (start + fraction * size) / total if size else None
+
+        given = claimed = None
+        for turn in _read(source, options, tally, advance):
+            if registry is not None:
+                if turn.conversation_id != given:
+                    given, claimed = turn.conversation_id, registry.claim(turn.conversation_id, source)
+                turn.conversation_id = claimed or turn.conversation_id
+            count += 1
+            yield turn
+        done += size
+    if not count:
+        raise no_turns(sources[0].name + (f" and {len(sources) - 1} more" if len(sources) > 1 else ""), tally)
+
+
+def read_source(source: Source, options: ReadOptions | None = None, tally: Tally | None = None) -> Iterator[Turn]:
+    """The turns of one source, with ids that are unique within it. It may have none."""
+    counts = tally or Tally()
+    return _read(source, options or ReadOptions(), counts, lambda fraction: setattr(counts, "fraction", fraction))
+
+
+def no_turns(name: str, tally: Tally) -> InputError:
+    counts = {"records read": tally.records_read, "rejected": tally.records_rejected, **tally.passed_over}
+    account = ", ".join(f"{reason}: {count}" for reason, count in counts.items() if count) or "it has no records"
+    return InputError(f"{name}: no assistant turns found ({account})")
+
+
+def _read(source: Source, options: ReadOptions, tally: Tally, advance: Callable[[float], None]) -> Iterator[Turn]:
+    reader = FileReader(options, advance)
+    records = _records(source, reader)
+    survey: Callable[[], Iterator[Any]]
+    if source.path is not None and source.path.is_file():
+
+        def survey() -> Iterator[Any]:
+            return (record for _, record in _records(source, FileReader(options)))
+
+    else:
+        lookahead = Lookahead(records)
+        records, survey = iter(lookahead), lookahead.survey
+    context = Context(source.name, source.stem, options, tally, survey, source.requests, lambda: reader.kind == "csv")
+    try:
+        yield from RecordReader(context).turns(records)
+    except NotTranscript as error:
+        if not source.found:
+            raise
+        log.warning("passed over %s", error)
+        tally.pass_over("files that are not transcripts")
+    if source.path is not None:
+        advance(1.0)
+
+
+def _records(source: Source, reader: FileReader) -> Records:
+    if source.path is not None:
+        with open_file(source.path) as stream:
+            records = reader.records(stream, source.name)
+            yield from _with_progress(records, stream, source.path.stat().st_size, reader)
+    elif source.name == STDIN:
+        yield from reader.records(sys.stdin.buffer, STDIN)
+    else:
+        from labeler.readers.files.hub import read_hub
+
+        yield from read_hub(source.name)
+
+
+def _with_progress(records: Records, stream: IO[bytes], size: int, reader: FileReader) -> Records:
+    for count, item in enumerate(records):
+        if not count % _PROGRESS_EVERY and size and reader.kind != "parquet" and not stream.closed:
+            reader.advance(min(stream.tell() / size, 1.0))
+        yield item
+
+
+class Lookahead:
+    """Lets records that can be read only once, as from a pipe, be surveyed a limited way ahead."""
+
+    def __init__(self, records: Iterable[tuple[str, Any]]) -> None:
+        self._records = iter(records)
+        self._waiting: deque[tuple[str, Any]] = deque()
+        self._recent: deque[Any] = deque(maxlen=200)
+
+    def __iter__(self) -> Records:
+        while item := self._waiting.popleft() if self._waiting else next(self._records, None):
+            self._recent.append(item[1])
+            yield item
+
+    def survey(self) -> Iterator[Any]:
+        yield from list(self._recent)
+        for index in range(_LOOKAHEAD):
+            self._waiting.extend(islice(self._records, max(index + 1 - len(self._waiting), 0)))
+            if index >= len(self._waiting):
+                return
+            yield self._waiting[index][1]
