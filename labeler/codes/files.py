@@ -1,0 +1,113 @@
+"""The votes in one file, whatever kind of file it is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from labeler.codes.label_studio import is_task, task_votes
+from labeler.codes.vote import Columns, Record, Vote, columns_of, row_votes
+from labeler.errors import InputError
+from labeler.readers import ReadOptions, Source, read_source
+from labeler.readers.sources import STDIN
+from labeler.readers.tabular import read_records
+from labeler.readers.values import fold
+
+_TRANSCRIPT_KEYS = frozenset({"messages", "conversations", "choices", "mapping", "chatmessages", "dialogue"})
+_SPREADSHEETS = frozenset({".csv", ".tsv", ".xlsx", ".txt"})
+
+
+def file_votes(source: Source, options: ReadOptions | None = None) -> Iterator[Vote]:
+    """Every vote in a file, with blanks, in order."""
+    options = options or ReadOptions()
+    records = _records(source) if options == ReadOptions() else iter(())
+    first = next(records, None)
+    if first is None or _needs_readers(first[1]):
+        yield from _transcript_votes(source, options, first and first[1])
+        return
+    columns = columns_of(tuple(first[1]))
+    spreadsheet = not _SPREADSHEETS.isdisjoint(suffix.lower() for suffix in Path(source.name).suffixes)
+    has_codes = False
+    for number, (location, record) in enumerate(chain([first], records), 1):
+        task = is_task(record)
+        columns = columns_of(tuple(record))
+        has_codes |= task or bool(columns.codes) or columns.exported
+        for vote in task_votes(location, record) if task else row_votes(location, record, spreadsheet=spreadsheet):
+            if vote.conversation_id is None and vote.response is not None:
+                vote.conversation_id, vote.turn, vote.given_id = f"{source.stem}:{number}", 1, False
+            if vote.conversation_id is None and vote.code is not None:
+                raise InputError(f"{location}: has a code but no conversation_id, so it belongs to no turn")
+            yield vote
+    if not has_codes:
+        why = "`label` holds predictions, not codes" if columns.predictions else f"it has {', '.join(first[1])[:200]}"
+        raise InputError(f"{source.name}: has no `code` column ({why})")
+
+
+def _records(source: Source) -> Iterator[tuple[str, Record]]:
+    """The file's rows. None for what only the transcript readers can read, such as bare lists of messages."""
+    if source.path is None and source.name != STDIN:
+        return
+    records = read_records("-" if source.path is None else source.name)
+    try:
+        first = next(records, None)
+    except InputError:
+        if source.path is None:
+            raise
+        return  # The transcript readers read it, or name the fault.
+    if first is not None:
+        yield from chain([first], records)
+
+
+def _needs_readers(record: Record) -> bool:
+    """Whether the turns have to be found and numbered as `labeler label` would do it."""
+    columns = columns_of(tuple(record))
+    if is_task(record) or columns.ours or columns.exported:
+        return False
+    found = columns.layout.found
+    if not _TRANSCRIPT_KEYS.isdisjoint(map(fold, record)) or isinstance(record.get("conversation"), list):
+        return True
+    if "response" not in found:
+        return "text" in found or not (columns.conversation or columns.turn_id or columns.codes)
+    numbered = (columns.conversation and columns.turn) or (columns.turn_id and not columns.conversation)
+    return not numbered or not isinstance(record[found["response"][0]], str | None)
+
+
+def _transcript_votes(source: Source, options: ReadOptions, first: Record | None) -> Iterator[Vote]:
+    columns = columns_of(tuple(first or ()))
+    table = first is not None and ("response" in columns.layout.found or "text" in columns.layout.found)
+    # A table's code cells pass through the readers and are parsed here, so that all spellings mean the same everywhere.
+    if table and (columns.codes or columns.predictions):
+        options = replace(options, code_column="none")
+    rows = _locations(source, columns) if table else iter(())
+    for turn in read_source(source, options):
+        location = next(rows, None) or f"{source.name}, conversation {turn.conversation_id!r}, turn {turn.turn}"
+        extra = dict(turn.extra)
+        if options.code_column == "none" and columns.codes:
+            names = {key: "input_" + key if "input_" + key in extra else key for key in columns.codes}
+            cells = {key if coder else "code": extra.pop(names[key], None) for key, coder in columns.codes.items()}
+        else:
+            cells = {"code": turn.code}
+        if "input_label" in extra:
+            extra["label"] = extra.pop("input_label")
+            extra.pop("input_refuses", None)
+        facts = {"model": turn.model, "timestamp": turn.timestamp, "domain": turn.domain, "sensitive": turn.sensitive}
+        facts |= {"status": turn.status} if turn.status != "ok" else {}
+        facts |= {"provider_refusal": True} if turn.provider_refusal else {}
+        for vote in row_votes(location, cells | extra):
+            vote.conversation_id, vote.turn = turn.conversation_id, turn.turn
+            vote.prompt, vote.response = turn.prompt, turn.response
+            vote.others = vote.others | {key: value for key, value in facts.items() if value is not None}
+            vote.given_id = not turn.conversation_id.startswith(f"{source.stem}:")
+            yield vote
+
+
+def _locations(source: Source, columns: Columns) -> Iterator[str]:
+    """The place of each row, where each row is one turn."""
+    if source.path is None or "role" in columns.layout.found or columns.response is None:
+        return
+    for location, record in read_records(source.name):
+        if not isinstance(record.get(columns.response), str | None):
+            return
+        yield location
