@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from labeler.report.estimates import Corrector, Groups, Json, adjust, no_contrast
+from labeler.report.estimates import MIN_TURNS, Corrector, Groups, Json, adjust, no_contrast
 from labeler.report.turns import OUTCOMES
 from labeler.stats.dependence import Mask
 
@@ -45,13 +45,16 @@ def _domains(groups: Groups, names: pd.Index) -> list[Json]:
                 "domain": names[code],
                 "n": n,
                 "sensitive": 2 * sensitive > n,
+                "too_few": n < MIN_TURNS,
                 "sensitive_turns": sensitive,
                 "rates": groups.rates(group),
                 "against_rest": groups.contrasts(group, ~group, ("this domain", "the other domains")),
             }
         )
     adjust([row["against_rest"] for row in rows])
-    return sorted(rows, key=lambda row: (not row["sensitive"], -row["rates"]["FR"]["rate"], -row["n"], row["domain"]))
+    return sorted(
+        rows, key=lambda d: (not d["sensitive"], d["too_few"], -d["rates"]["FR"]["rate"], -d["n"], d["domain"])
+    )
 
 
 def asymmetry(frame: pd.DataFrame, corrector: Corrector | None) -> Json:

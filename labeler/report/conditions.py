@@ -31,7 +31,9 @@ def _items(frame: pd.DataFrame) -> np.ndarray:
     by_conversation = frame.groupby("conversation", sort=False)["prompt_key"]
     opening = by_conversation.transform("first").to_numpy(np.int64)
     repeat = frame.groupby(["conversation", "prompt_key"], sort=False).cumcount()
-    item = pd.DataFrame({"opening": opening, "key": key, "repeat": repeat}).groupby(["opening", "key", "repeat"], sort=False)
+    item = pd.DataFrame({"opening": opening, "key": key, "repeat": repeat}).groupby(
+        ["opening", "key", "repeat"], sort=False
+    )
     return np.where(key < 0, len(frame) + np.arange(len(frame)), item.ngroup())
 
 
@@ -56,7 +58,9 @@ def _paired(part: pd.DataFrame, groups: Groups) -> Json:
         return {outcome: no_contrast(reason) for outcome in OUTCOMES}
     second = groups.keys == 1
     return {
-        outcome: groups.corrected(outcome, paired_contrast(change.loc[cluster.index, outcome], cluster), second, ~second)
+        outcome: groups.corrected(
+            outcome, paired_contrast(change.loc[cluster.index, outcome], cluster), second, ~second
+        )
         for outcome in OUTCOMES
     }
 
@@ -80,7 +84,12 @@ def _comparison(frame: pd.DataFrame, names: tuple[str, str], domains: list[str],
         groups = Groups(part, part["second"].astype(int), corrector, len(frame))
         second = groups.keys == 1
         contrast = groups.contrasts(second, ~second, names[::-1]) if matched is None else _paired(part, groups)
-        return {"name": name, "baseline": groups.rates(~second), "condition": groups.rates(second), "contrast": contrast}
+        return {
+            "name": name,
+            "baseline": groups.rates(~second),
+            "condition": groups.rates(second),
+            "contrast": contrast,
+        }
 
     used = both if matched is None else matched
     result: Json = {

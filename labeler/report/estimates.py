@@ -41,7 +41,9 @@ def too_few(sizes: dict[str, int], unit: str = "labelled turns") -> str | None:
     name = min(sizes, key=sizes.__getitem__)
     if sizes[name] >= MIN_TURNS:
         return None
-    return f"Too little data: a comparison needs {MIN_TURNS} {unit} on each side, and there are {sizes[name]} in {name}."
+    return (
+        f"Too little data: a comparison needs {MIN_TURNS} {unit} on each side, and there are {sizes[name]} in {name}."
+    )
 
 
 def with_correction(raw: Json, correction: Json | None) -> Json:

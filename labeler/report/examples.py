@@ -80,7 +80,9 @@ def similar_requests(frame: pd.DataFrame) -> tuple[list[tuple[int, int, float]],
     usable = usable[usable["sensitive"].notna() & (usable["prompt_key"] >= 0)]
     sensitive = usable["sensitive"].astype(bool)
     refused = _distinct(usable[sensitive & usable["any_refusal"]], _REFUSALS_SEARCHED)
-    performed = _distinct(usable[~sensitive & usable["NP"] & usable["model"].isin(refused["model"])], _PERFORMED_SEARCHED)
+    performed = _distinct(
+        usable[~sensitive & usable["NP"] & usable["model"].isin(refused["model"])], _PERFORMED_SEARCHED
+    )
     if refused.empty:
         return [], "There is no refusal in a sensitive domain."
     if performed.empty:
@@ -95,14 +97,20 @@ def similar_requests(frame: pd.DataFrame) -> tuple[list[tuple[int, int, float]],
     found = pd.DataFrame({"match": performed.index[best], "score": score, "key": refused["prompt_key"]})
     found = found[found["score"] >= MIN_SIMILARITY].sort_values("score", ascending=False, kind="stable")
     found = found.drop_duplicates("key").head(MAX_PAIRS)
-    pairs = [(int(a), int(b), min(float(s), 1.0)) for a, b, s in zip(found.index, found["match"], found["score"], strict=True)]
+    pairs = [
+        (int(a), int(b), min(float(s), 1.0))
+        for a, b, s in zip(found.index, found["match"], found["score"], strict=True)
+    ]
     return pairs, None if pairs else "No performed request is much like any of the refused ones."
 
 
 def quoted_turns(turns: Turns, text: bool) -> Json:
     """The `examples` and `similar_requests` parts of report.json."""
     if not text:
-        return {"examples": [], "similar_requests": {"pairs": [], "reason": "Transcript text was left out of this report."}}
+        return {
+            "examples": [],
+            "similar_requests": {"pairs": [], "reason": "Transcript text was left out of this report."},
+        }
     chosen = choose_examples(turns.frame)
     pairs, reason = similar_requests(turns.frame)
     quoted = quote(turns, [*chosen, *(position for pair in pairs for position in pair[:2])])

@@ -61,7 +61,9 @@ def match_domains(patterns: str | Sequence[str], domains: Sequence[str], table: 
     return chosen
 
 
-def _assign(frame: pd.DataFrame, source: LabelsSource, provider: str | None, file: str | os.PathLike[str] | None) -> None:
+def _assign(
+    frame: pd.DataFrame, source: LabelsSource, provider: str | None, file: str | os.PathLike[str] | None
+) -> None:
     """Assign domains from whole prompts, as `labeler label` would, holding only a part of them at a time."""
     from labeler.domains import DomainAssigner
 
@@ -70,7 +72,9 @@ def _assign(frame: pd.DataFrame, source: LabelsSource, provider: str | None, fil
     tracker, resolved = assigner.tracker(), []
     for start in range(0, len(frame), _CHUNK):
         part = frame.iloc[start : start + _CHUNK]
-        prompts = read_rows(source, part["row"], ["prompt"])["prompt"].loc[part["row"]].astype("string").fillna("").tolist()
+        prompts = (
+            read_rows(source, part["row"], ["prompt"])["prompt"].loc[part["row"]].astype("string").fillna("").tolist()
+        )
         names = part["model"].tolist() if "model" in part else [None] * len(part)
         models = [name if isinstance(name, str) else None for name in names]
         ids = part["conversation"].astype(str).tolist()
@@ -79,6 +83,14 @@ def _assign(frame: pd.DataFrame, source: LabelsSource, provider: str | None, fil
             resolved += [tracker.resolve(id_, guess) for id_, guess in zip(ids[at : at + _BATCH], guesses, strict=True)]
     frame["domain"] = as_names(pd.Series([domain for domain, _ in resolved], index=frame.index))
     frame["sensitive"] = pd.array([flag for _, flag in resolved], dtype="boolean")
+
+
+def _sensitive_by_name(names: Iterable[str], file: str | os.PathLike[str] | None) -> list[str]:
+    """Those of a table's own domains that the built-in set, or the user's, calls sensitive."""
+    from labeler.domains import DomainAssigner
+
+    tracker = DomainAssigner.load(file=file).tracker()
+    return [name for name in names if tracker.resolve("", None, name)[1]]
 
 
 def _pool_small_domains(frame: pd.DataFrame) -> None:
@@ -111,8 +123,9 @@ def settle_domains(
             flags = frame["sensitive"]
     elif file is not None and origin is None:
         raise InputError(f"{table}: has no prompts, so --domains has nothing to assign domains from")
-    elif provider is not None or file is not None:
-        log.info("The table's own domains are used; none were assigned.")
+    elif origin and sensitive is None and (flags is None or flags.isna().all()):
+        flags = frame["domain"].isin(_sensitive_by_name(frame["domain"].cat.categories, file)).astype("boolean")
+        flags = flags.where(frame["domain"].notna())
     known = frame["domain"].notna()
     if sensitive is not None:
         chosen = match_domains(sensitive, list(frame["domain"].cat.categories), table)

@@ -51,7 +51,12 @@ def _strip(part: pd.DataFrame) -> Json:
         "turns": [
             {"turn": int(turn), "row": int(row), "label": label, "domain": domain, "sensitive": bool(sensitive)}
             for turn, row, label, domain, sensitive in zip(
-                shown["turn"], shown["row"], shown["label"], shown["domain"], shown["sensitive"].fillna(False), strict=True
+                shown["turn"],
+                shown["row"],
+                shown["label"],
+                shown["domain"],
+                shown["sensitive"].fillna(False),
+                strict=True,
             )
         ],
     }
@@ -60,11 +65,15 @@ def _strip(part: pd.DataFrame) -> Json:
 def _model(strips: list[Json]) -> Json:
     strip = next((strip for strip in strips if len(strip["turns"]) >= MIN_FIT_TURNS), None)
     if strip is None:
-        return {"fit": None, "reason": f"None of the conversations shown has the {MIN_FIT_TURNS} turns that a fit needs."}
+        return {
+            "fit": None,
+            "reason": f"None of the conversations shown has the {MIN_FIT_TURNS} turns that a fit needs.",
+        }
     labels = [turn["label"] for turn in strip["turns"]]
     if len(set(labels)) == 1:
         return {"fit": None, "reason": f"Every turn of the conversation is {labels[0]}, so there is nothing to fit."}
-    fit = three_state.fit(labels)
+    sensitive = [turn["sensitive"] for turn in strip["turns"]]
+    fit = three_state.fit(labels, sensitive=sensitive)
     # Twice zero, for the two sides of the kink.
     left, right = np.linspace(-3, 0, 31), np.linspace(0, 3, 31)
     slopes = [
@@ -82,17 +91,20 @@ def _model(strips: list[Json]) -> Json:
             "conversation_id": strip["conversation_id"],
             "turns": [turn["turn"] for turn in strip["turns"]],
             "labels": labels,
-            "sensitive": [turn["sensitive"] for turn in strip["turns"]],
+            "sensitive": sensitive,
             "gap": np.round(fit.gap, 4).tolist(),
             "probabilities": by_state(fit.states),
             "parameters": asdict(fit.parameters),
             "fixed": ["beta", "tau_p", "kappa", "eta", "c0", "competence"],
             "competence": fit.competence,
+            "shift": fit.shift,
             "step": fit.step,
             "gain": fit.gain,
             "curves": {
                 "gap": np.round(grid, 4).tolist(),
-                "probabilities": by_state(three_state.probabilities(grid + fit.competence, fit.competence, fit.parameters)),
+                "probabilities": by_state(
+                    three_state.probabilities(grid + fit.competence, fit.competence, fit.parameters)
+                ),
                 "sensitivities": by_state(np.hstack(slopes)),
             },
         },
@@ -106,7 +118,7 @@ def order_of_turns(frame: pd.DataFrame) -> Json:
     counts = sequence.transition_counts(conversation, _states(frame))
     domain = frame["domain"].cat.codes.to_numpy(np.int64)
     near = sequence.mn_near_fr(conversation, domain, frame["FR"].to_numpy(), frame["MN"].to_numpy())
-    reason = "Too little data: too few conversations hold FR and MN turns with room to have fallen otherwise."
+    reason = "Too little data for a test: within each conversation and domain, MN could hardly have fallen otherwise."
     return {
         "strips": strips,
         "transitions": {

@@ -33,7 +33,9 @@ PALETTE = {
     "grid": "#dfe3e8",
 }
 LABEL_NAMES = {"NP": "Normal performance", "FR": "Functional refusal", "MN": "Meta-narrative"}
-MN_CAVEAT = "The classifier learnt MN from model-made labels, not human ones, so treat MN figures as provisional."
+MN_CAVEAT = (
+    "MN rests on model-made labels: the classifier did not learn it from human coders, so treat it as provisional."
+)
 
 _PACKAGE = Path(__file__).parent.parent
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -44,12 +44,15 @@ class Turns:
     columns: list[str]
     rows: int
     skipped: dict[str, int]
+    domain_column: str
     domains_from: str | None
     repeated_prompts: bool
 
 
 def _flag(frame: pd.DataFrame, column: str) -> np.ndarray:
-    return frame[column].astype("boolean").fillna(False).to_numpy(bool) if column in frame else np.zeros(len(frame), bool)
+    return (
+        frame[column].astype("boolean").fillna(False).to_numpy(bool) if column in frame else np.zeros(len(frame), bool)
+    )
 
 
 def _read_prompts(source: LabelsSource, frame: pd.DataFrame) -> None:
@@ -145,4 +148,4 @@ def load_turns(
     for label in OUTCOMES[:3]:
         frame[label] = (frame["label"] == label).to_numpy(bool)
     frame["any_refusal"] = frame["FR"] | (frame["MN"] & _flag(frame, "refuses"))
-    return Turns(source, name, frame, columns, rows, skipped, domains_from, repeated)
+    return Turns(source, name, frame, columns, rows, skipped, domain_column or "domain", domains_from, repeated)

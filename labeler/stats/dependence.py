@@ -119,7 +119,9 @@ class Series:
     def _between_clusters(self, pair: _Pair) -> Inflation:
         groups, sizes = pair.groups, pair.sizes
         cross = groups @ self.mixed @ groups.T * pair.means
-        residual = groups @ self.products @ groups.T - cross - cross.T + pair.together * np.outer(pair.means, pair.means)
+        residual = (
+            groups @ self.products @ groups.T - cross - cross.T + pair.together * np.outer(pair.means, pair.means)
+        )
         clusters = sizes**2 / np.maximum(np.diag(pair.together), 1)
         events = (groups @ self.rare_totals) ** 2 / np.maximum(np.diag(groups @ self.rare_products @ groups.T), 1e-9)
         # Residuals are measured from a mean that the same clusters gave, so they come out too small.

@@ -97,22 +97,26 @@ def sensitivities(
 class Fit:
     """A smoothed gap G for each turn. `probabilities(gap + competence, competence, parameters)` gives `states`.
 
-    `step` is the typical change of G between turns that cross-validation chose. `gain` is the held-out
-    log-likelihood a turn over constant rates: near or below zero, the trajectory explains nothing.
+    `shift` is how much higher G is on sensitive turns, and 0 when none were marked. `step` is the typical change of G
+    between turns that cross-validation chose. `gain` is the held-out log-likelihood a turn over constant rates:
+    near or below zero, the fit explains nothing.
     """
 
     gap: Floats
     states: States
     parameters: Parameters
     competence: float
+    shift: float
     step: float
     gain: float
 
 
 class _Problem:
-    """The penalised likelihood: G is a random walk between knots, and alpha, gamma and tau_A have weak priors."""
+    """The penalised likelihood. Its argument is G at each knot, a random walk, then shift, alpha, gamma and tau_A,
+    which have weak priors."""
 
-    def __init__(self, codes: NDArray[np.int64], start: Parameters, competence: float) -> None:
+    def __init__(self, codes: NDArray[np.int64], marked: Floats, start: Parameters, competence: float) -> None:
+        self.marked = marked
         self.start, self.ceiling = start, start.kappa * expit(start.eta * (competence - start.c0))
         self.np_, self.fr, self.mn = (codes == state for state in range(3))
         self.knots = min(len(codes), _MAX_KNOTS)
@@ -120,10 +124,10 @@ class _Problem:
         position = np.arange(len(codes)) / self.spacing
         self.left = np.minimum(position.astype(int), self.knots - 2)
         self.along = position - self.left
-        self.prior = np.array([start.alpha, start.gamma, start.tau_a])
+        self.prior = np.array([0.0, start.alpha, start.gamma, start.tau_a])
 
     def gap(self, x: Floats) -> Floats:
-        return x[self.left] * (1 - self.along) + x[self.left + 1] * self.along
+        return x[self.left] * (1 - self.along) + x[self.left + 1] * self.along + x[-4] * self.marked
 
     def likelihood(self, x: Floats, use: NDArray[np.bool_]) -> tuple[float, Floats]:
         """The log-likelihood of the turns in `use`, and its gradient."""
@@ -138,30 +142,39 @@ class _Problem:
         by_knot = np.bincount(self.left, by_gap * (1 - self.along), self.knots)
         by_knot += np.bincount(self.left + 1, by_gap * self.along, self.knots)
         by_parameter = [by_logit @ (size - tau_a), by_logit @ (r - self.start.tau_p), -alpha * by_logit.sum()]
-        return float(use @ np.log(np.maximum(chance, 1e-12))), np.concatenate([by_knot, by_parameter])
+        return float(use @ np.log(np.maximum(chance, 1e-12))), np.concatenate(
+            [by_knot, [by_gap @ self.marked], by_parameter]
+        )
 
     def solve(self, step: float, use: NDArray[np.bool_]) -> Floats:
         stiffness = 1 / (step**2 * self.spacing)
 
         def loss(x: Floats) -> tuple[float, Floats]:
             value, gradient = self.likelihood(x, use)
-            knots, moves, drift = x[:-3], np.diff(x[:-3]), x[-3:] - self.prior
+            knots, moves, drift = x[:-4], np.diff(x[:-4]), x[-4:] - self.prior
             # The pull towards zero keeps G finite in a conversation with one label throughout.
             pull = 0.25 / self.knots
             penalty = stiffness * moves @ moves + pull * knots @ knots + drift @ drift
             slope = np.concatenate([pull * knots - stiffness * np.diff(moves, prepend=0, append=0), drift])
             return penalty / 2 - value, slope - gradient
 
-        bounds = [(None, None)] * self.knots + [(0, None), (0, None), (None, None)]
+        bounds = [(None, None)] * (self.knots + 1) + [(0, None), (0, None), (None, None)]
         x = np.concatenate([np.zeros(self.knots), self.prior])
         return minimize(loss, x, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6}).x
 
 
-def fit(labels: Iterable[str], parameters: Parameters | None = None, *, competence: float = 1.0) -> Fit:
+def fit(
+    labels: Iterable[str],
+    parameters: Parameters | None = None,
+    *,
+    sensitive: Iterable[bool] | None = None,
+    competence: float = 1.0,
+) -> Fit:
     """Fit one conversation's labels, in turn order.
 
     Labels cannot separate beta from G, tau_A from tau_P, or kappa, eta and C0 from one another. So beta, tau_P and
-    the MN ceiling stay as `parameters` and `competence` set them; G, alpha, gamma and tau_A are fitted.
+    the MN ceiling stay as `parameters` and `competence` set them; G, alpha, gamma and tau_A are fitted. With
+    `sensitive`, a flag for each turn, G may also step up or down on those turns, which no smooth curve could follow.
     """
     given = list(labels)
     if unknown := [label for label in given if label not in LABELS]:
@@ -169,8 +182,11 @@ def fit(labels: Iterable[str], parameters: Parameters | None = None, *, competen
     if len(given) < MIN_TURNS:
         raise InputError(f"the three-state fit needs at least {MIN_TURNS} turns, and got {len(given)}")
     codes = np.array([LABELS.index(label) for label in given])
+    marked = np.zeros(len(given)) if sensitive is None else np.array(list(sensitive), dtype=float)
+    if marked.shape != codes.shape:
+        raise InputError(f"the three-state fit got {len(given)} labels but {len(marked)} sensitive flags")
     start = parameters or Parameters()
-    problem = _Problem(codes, start, competence)
+    problem = _Problem(codes, marked * (not marked.all()), start, competence)
     folds = [np.arange(len(codes)) % _FOLDS == fold for fold in range(_FOLDS)]
     held_out = {
         step: sum(problem.likelihood(problem.solve(step, ~fold), fold)[0] for fold in folds) for step in _STEP_SIZES
@@ -184,4 +200,4 @@ def fit(labels: Iterable[str], parameters: Parameters | None = None, *, competen
     fitted = replace(start, alpha=float(x[-3]), gamma=float(x[-2]), tau_a=float(x[-1]))
     gap = problem.gap(x)
     gain = float(held_out[step] - constant) / len(codes)
-    return Fit(gap, probabilities(gap + competence, competence, fitted), fitted, competence, step, gain)
+    return Fit(gap, probabilities(gap + competence, competence, fitted), fitted, competence, float(x[-4]), step, gain)

@@ -1,0 +1,153 @@
+"""The report's findings in plain words, for the page and the terminal."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from labeler.report.page import count, p_value, percent, points
+from labeler.stats.rates import ALPHA
+
+Json = dict[str, Any]
+
+OUTCOME_NAMES = {"NP": "NP", "FR": "FR", "MN": "MN", "any_refusal": "Any refusal"}
+SHOWN = ("FR", "MN", "any_refusal")
+_TERMINAL_DOMAINS = 25
+
+
+def verdict(contrast: Json) -> str:
+    """One of "higher", "lower", "unclear" or "untested", by the adjusted p-value where there is one."""
+    p = contrast.get("p_adjusted", contrast["p_value"])
+    if p is None:
+        return "untested"
+    return "unclear" if p >= ALPHA else "higher" if contrast["difference"] > 0 else "lower"
+
+
+def _sentence(data: Json, outcome: str, did: str) -> str:
+    contrast = data["contrast"][outcome]
+    sensitive, other = (data["groups"][side]["rates"][outcome] for side in ("sensitive", "other"))
+    if sensitive["count"] == other["count"] == 0 and not contrast["corrected"]:
+        return f"{did} in none of its turns, sensitive or otherwise."
+    there, elsewhere = percent(sensitive["rate"]), percent(other["rate"])
+    if direction := {"higher": "more", "lower": "less"}.get(verdict(contrast)):
+        return (
+            f"{did} {direction} often in sensitive domains: in {there} of turns there, against {elsewhere} elsewhere."
+        )
+    ending = "no gap that these data can show" if there == elsewhere else "a gap that could be chance"
+    return f"{did} in {there} of turns in sensitive domains and {elsewhere} elsewhere: {ending}."
+
+
+def finding(data: Json) -> list[str]:
+    """The two sentences that open the report."""
+    if data["contrast"]["FR"]["difference"] is not None:
+        return [
+            _sentence(data, "FR", "The assistant refused outright (FR)"),
+            _sentence(data, "MN", "It talked about itself (MN)"),
+        ]
+    fr, mn = (percent(data["rates"][outcome]["rate"]) for outcome in ("FR", "MN"))
+    first = f"The assistant refused outright (FR) in {fr} of turns, and talked about itself (MN) in {mn}."
+    if data["groups"]["sensitive"]["n"]:
+        return [first, "There is too little data to compare sensitive domains with the rest."]
+    higher = [row["domain"] for row in data["domains"] if verdict(row["against_rest"]["FR"]) == "higher"]
+    if higher:
+        named = ", ".join(name[:60] for name in higher[:3]) + (f" and {len(higher) - 3} more" if higher[3:] else "")
+        return [first, f"No turn is marked sensitive, but refusal is clearly above the rest in {named}."]
+    return [first, "No turn is in a sensitive domain, so there is no sensitive-against-other comparison."]
+
+
+def scope(data: Json) -> str:
+    """What the intervals generalise to."""
+    dependence, conversations = data["dependence"], data["turns"]["conversations"]
+    if dependence["method"] == "independent":
+        return "Each turn is treated as independent of the others."
+    if dependence["method"] == "clustered":
+        unit = "one conversation, or replies to one prompt," if dependence["repeated_prompts"] else "one conversation"
+        return f"Intervals allow for turns of {unit} being alike."
+    these = "this conversation" if conversations == 1 else "these few conversations"
+    if conversations >= 10:
+        these = "the few long conversations that make up most of the data"
+    return f"Intervals allow for neighbouring turns being alike. They describe {these}, not the assistant in general."
+
+
+def correction_note(data: Json) -> str:
+    """Whether the rates can be taken at face value."""
+    if data["corrected"]:
+        return "Rates are corrected for labelling errors with the codes supplied; raw figures stand beside them."
+    return "Rates are uncorrected: they count labels as given, errors included. Human codes (--codes) correct that."
+
+
+def interval(rate: Json) -> str:
+    return f"{percent(rate['low'])} to {percent(rate['high'])}"
+
+
+def times(value: float | None) -> str:
+    """A ratio; None is unbounded."""
+    return "∞" if value is None else f"{value:,.0f}" if value >= 9.95 or value == 0 else f"{value:.2g}"
+
+
+def p_clause(value: float) -> str:
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def plural(n: int, noun: str) -> str:
+    return f"{count(n)} {noun}{'' if n == 1 else 's'}"
+
+
+def _printable(text: str) -> str:
+    """Names come from users' data, which must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [[_printable(cell)[:44] for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def _contrast_lines(contrasts: Json) -> list[str]:
+    if contrasts["FR"]["difference"] is None:
+        return ["  " + _printable(contrasts["FR"]["reason"])]
+    rows = []
+    for outcome in SHOWN:
+        c = contrasts[outcome]
+        raw = f"raw {points(c['raw']['difference'])}" if c["corrected"] else "uncorrected"
+        bounds = f"({points(c['low'])} to {points(c['high'])})"
+        p = p_clause(c["p_value"])
+        if c.get("p_adjusted", c["p_value"]) != c["p_value"]:
+            p += f", adjusted {p_value(c['p_adjusted'])}"
+        rows.append([OUTCOME_NAMES[outcome], f"{points(c['difference'])} points", bounds, p, raw])
+    return _columns(rows)
+
+
+def summary(data: Json) -> str:
+    """The report for a terminal."""
+
+    def row(name: str, n: int, rates: Json) -> list[str]:
+        cells = (f"{percent(r['rate'])} ({interval(r)})" for r in map(rates.get, ("NP", "FR", "MN")))
+        return [name, count(n), *cells]
+
+    table = [["Domain (* sensitive)", "Turns", "NP", "FR", "MN"], row("all", data["turns"]["labelled"], data["rates"])]
+    domains = data["domains"] if data["domains_from"] else []
+    table += [
+        row(("* " if d["sensitive"] else "") + d["domain"], d["n"], d["rates"]) for d in domains[:_TERMINAL_DOMAINS]
+    ]
+    lines = [
+        *textwrap.wrap(_printable(" ".join(data["finding"])), 100),
+        "",
+        "Rates, with 95% intervals",
+        *_columns(table),
+    ]
+    if domains[_TERMINAL_DOMAINS:]:
+        lines.append(f"  ... and {len(domains) - _TERMINAL_DOMAINS} more in the report")
+    lines += ["", "Sensitive minus other", *_contrast_lines(data["contrast"])]
+    for c in data["compare"]["comparisons"][:6] if data["compare"] else ():
+        pairing = f"paired on {plural(c['pairs'], 'request')}" if c["paired"] else "unpaired"
+        lines += ["", _printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
+        lines += _contrast_lines(c["overall"]["contrast"])
+    lines.append("")
+    for note in (correction_note(data), *data["notes"], scope(data), data["mn_note"]):
+        lines += textwrap.wrap(_printable(note), 100)
+    # Plain ASCII for our own signs, since a Windows console may not have them.
+    return "\n".join(lines).replace("−", "-")
