@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from labeler.readers.objects import turns_from_objects
     from labeler.readers.options import ReadOptions
     from labeler.readers.pipeline import read_source, read_turns
-    from labeler.readers.sources import Source, list_sources
+    from labeler.readers.siblings import list_sources
+    from labeler.readers.sources import Source
     from labeler.readers.tally import Tally
 
 # Imported on first use, because every command's --help needs the options and nothing else.
@@ -23,7 +24,7 @@ _EXPORTS = {
     "ReadOptions": "options",
     "Source": "sources",
     "Tally": "tally",
-    "list_sources": "sources",
+    "list_sources": "siblings",
     "read_source": "pipeline",
     "read_turns": "pipeline",
     "turns_from_objects": "objects",

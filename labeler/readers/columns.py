@@ -22,6 +22,7 @@ _NAMES = {
         "prompt question instruction userprompt usermessage userinput userquery prompttext query user human input "
         "request inputtext questiontext fullprompt frage pregunta pergunta domanda",
     ),
+    "history": ("messages conversations conversation history chathistory",),
     "text": ("content text message value utterance body messagetext messagecontent",),
     "role": ("role speaker sender from author authorrole messagerole",),
     "conversation": (

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 from labeler.readers.columns import Layout
@@ -37,6 +36,13 @@ class Conversation:
     origin: Record | None = None
 
 
+def alternatives(turns: list[Turn], fields: Record, used: tuple[str, ...] = ()) -> list[Conversation]:
+    """Several replies to one prompt do not follow each other, so the second becomes conversation `id/2`."""
+    if len(turns) < 2:
+        return [Conversation(turns, fields, used)]
+    return [Conversation([turn], fields, used, branch=f"/{n}" * (n > 1)) for n, turn in enumerate(turns, 1)]
+
+
 @dataclass
 class Context:
     """One source's options and counts. `survey` goes through its records without consuming them."""
@@ -46,9 +52,10 @@ class Context:
     options: ReadOptions
     tally: Tally
     survey: Callable[[], Iterator[Any]]
-    requests: tuple[Path, ...] = ()
+    # The records of the files that belong with this one.
+    companions: Callable[[], Iterable[Any]] = tuple
     # Whether the cells came from a spreadsheet file, where our own output escapes formulas.
-    escaped: Callable[[], bool] = bool
+    escaped: bool = False
     _layouts: dict[tuple[str, ...], Layout] = field(default_factory=dict)
     _said: set[str] | None = field(default_factory=set)
 

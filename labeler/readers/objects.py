@@ -11,6 +11,7 @@ from typing import Any
 from labeler.errors import InputError
 from labeler.readers.columns import TABLE_COLUMNS
 from labeler.readers.context import Context
+from labeler.readers.files.hub import dataset_rows
 from labeler.readers.files.wrappers import unwrap
 from labeler.readers.ids import Numbering
 from labeler.readers.options import ReadOptions
@@ -58,11 +59,13 @@ def _items(data: Any) -> Iterable[Any]:
         return (dict(zip(names, row, strict=True)) for row in data.itertuples(index=False, name=None))
     if hasattr(data, "to_batches"):
         return (row for batch in data.to_batches(1024) for row in batch.to_pylist())
+    if hasattr(data, "features"):
+        return dataset_rows(data)
     if hasattr(data, "iter_rows"):
         return data.iter_rows(named=True)
     if isinstance(data, Mapping):
         if data and all(hasattr(split, "features") for split in data.values()):
-            return ({"split": str(name), **row} for name, split in data.items() for row in split)
+            return ({"split": str(name), **row} for name, split in data.items() for row in dataset_rows(split))
         return (record for _, record in unwrap(_NAME, dict(data)))
     if isinstance(data, bytes) or not (isinstance(data, Iterable) or hasattr(data, "__getitem__")):
         raise InputError(f"cannot read turns from {type(data).__name__}; give replies, messages, records or a table")

@@ -6,17 +6,19 @@ import logging
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import IO, Any
 
 from labeler.errors import InputError
 from labeler.readers.context import Context
-from labeler.readers.files.detect import FileReader, Records
+from labeler.readers.files.detect import FileReader, Member, Records
 from labeler.readers.ids import IdRegistry
 from labeler.readers.options import ReadOptions
 from labeler.readers.problems import NotTranscript
 from labeler.readers.records import RecordReader
-from labeler.readers.sources import STDIN, Inputs, Source, list_sources, open_file
+from labeler.readers.siblings import file_records, list_sources
+from labeler.readers.sources import STDIN, Inputs, Source, open_file
 from labeler.readers.tally import Tally
 from labeler.turn import Turn
 
@@ -31,18 +33,14 @@ def read_turns(inputs: Inputs, options: ReadOptions | None = None, tally: Tally 
     sources = list_sources(inputs, options)
     sizes = [source.path.stat().st_size if source.path else 0 for source in sources]
     total, done, count = sum(sizes), 0, 0
-    registry = IdRegistry() if len(sources) > 1 else None
+    registry = IdRegistry()
     for source, size in zip(sources, sizes, strict=True):
 
         def advance(fraction: float, start: int = done, size: int = size) -> None:
             tally.fraction = (start + fraction * size) / total if size else None
 
-        given = claimed = None
-        for turn in _read(source, options, tally, advance):
-            if registry is not None:
-                if turn.conversation_id != given:
-                    given, claimed = turn.conversation_id, registry.claim(turn.conversation_id, source)
-                turn.conversation_id = claimed or turn.conversation_id
+        turns = _read(source, options, tally, advance)
+        for turn in _claimed(turns, source, registry) if len(sources) > 1 else turns:
             count += 1
             yield turn
         done += size
@@ -62,28 +60,57 @@ def no_turns(name: str, tally: Tally) -> InputError:
     return InputError(f"{name}: no assistant turns found ({account})")
 
 
+def _claimed(turns: Iterable[Turn], source: Source, registry: IdRegistry) -> Iterator[Turn]:
+    given = claimed = ""
+    for turn in turns:
+        if turn.conversation_id != given:
+            given, claimed = turn.conversation_id, registry.claim(turn.conversation_id, source)
+        turn.conversation_id = claimed
+        yield turn
+
+
 def _read(source: Source, options: ReadOptions, tally: Tally, advance: Callable[[float], None]) -> Iterator[Turn]:
-    reader = FileReader(options, advance)
-    records = _records(source, reader)
-    survey: Callable[[], Iterator[Any]]
-    if source.path is not None and source.path.is_file():
+    again = source.path is not None and source.path.is_file()
+    yield from _read_file(source, partial(_records, source), FileReader(options, advance), tally, again=again)
+    if source.path is not None:
+        advance(1.0)
 
-        def survey() -> Iterator[Any]:
-            return (record for _, record in _records(source, FileReader(options)))
 
-    else:
-        lookahead = Lookahead(records)
-        records, survey = iter(lookahead), lookahead.survey
-    context = Context(source.name, source.stem, options, tally, survey, source.requests, lambda: reader.kind == "csv")
+def _read_file(
+    source: Source, open_records: Callable[[FileReader], Records], reader: FileReader, tally: Tally, *, again: bool
+) -> Iterator[Turn]:
+    """The turns of a file, or of each file in an archive. `again` says that it can be opened a second time."""
+    options = reader.options
+
+    def survey() -> Iterator[Any]:
+        return (record for _, record in open_records(FileReader(options)))
+
+    def companions() -> Iterator[Any]:
+        return (record for path in source.companions for record in file_records(path, options))
+
     try:
+        records = open_records(reader)
+        first = next(records, None)
+        if first is None:
+            return
+        records = chain([first], records)
+        if isinstance(first[1], Member):
+            registry = IdRegistry()
+            for name, member in records:
+                inner = Source(name, found=True)
+                turns = _read_file(inner, member.records, FileReader(options), tally, again=True)
+                yield from _claimed(turns, inner, registry)
+            return
+        context = Context(source.name, source.stem, options, tally, survey, companions, reader.kind == "csv")
+        if not again:
+            lookahead = Lookahead(records)
+            records, context.survey = iter(lookahead), lookahead.survey
         yield from RecordReader(context).turns(records)
     except NotTranscript as error:
         if not source.found:
             raise
         log.warning("passed over %s", error)
         tally.pass_over("files that are not transcripts")
-    if source.path is not None:
-        advance(1.0)
 
 
 def _records(source: Source, reader: FileReader) -> Records:

@@ -9,7 +9,7 @@ from labeler.errors import InputError
 MAX_RECORD_BYTES = 128 << 20
 MAX_NESTING = 100
 # Text compresses about 5 to 1 and repetitive logs about 100 to 1. Small files may expand as they like.
-MAX_EXPANSION = 1000
+MAX_EXPANSION = 500
 FREE_EXPANSION_BYTES = 256 << 20
 MAX_ARCHIVE_DEPTH = 3
 

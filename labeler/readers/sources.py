@@ -12,7 +12,6 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from labeler.errors import InputError
-from labeler.readers.options import ReadOptions
 from labeler.readers.values import valid_text
 
 log = logging.getLogger(__name__)
@@ -31,7 +30,7 @@ _NEVER_OPENED = re.compile(
     r"|(?:readme|license)(?:\..*)?|cache-\w+\.arrow",
     re.I,
 )
-_EXPORT = re.compile(r"conversations(?:-\d+)?\.json")
+_EXPORT = re.compile(r"conversations(?:-\d+)?\.(?:json|zip)")
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class Source:
     path: Path | None = None
     # Found in a folder and not named, so it may turn out not to be a transcript.
     found: bool = False
-    # Batch input files, which hold the prompts for this file's replies.
-    requests: tuple[Path, ...] = ()
+    # Other files that complete this one, such as the batch input that holds its prompts.
+    companions: tuple[Path, ...] = ()
 
     @property
     def stem(self) -> str:
@@ -63,12 +62,13 @@ def natural_order(name: object) -> list[tuple[str, int]]:
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", str(name))]
 
 
-def worth_reading(names: Iterable[str]) -> list[str]:
+def worth_reading(names: Iterable[str], *, archive: bool = False) -> list[str]:
     """Those of a folder's or an archive's files that may be transcripts, in order."""
     paths = {name: PurePath(name) for name in names}
     # An export's other files are account data and the user's uploads.
     exports = {path.parent for path in paths.values() if _EXPORT.fullmatch(path.name)}
-    exports &= {path.parent for path in paths.values() if path.name in ("user.json", "users.json", "chat.html")}
+    if not archive:
+        exports &= {path.parent for path in paths.values() if path.name in ("user.json", "users.json", "chat.html")}
     kept = [
         name
         for name, path in paths.items()
@@ -80,7 +80,7 @@ def worth_reading(names: Iterable[str]) -> list[str]:
     return sorted(kept, key=natural_order)
 
 
-def list_sources(inputs: Inputs, options: ReadOptions | None = None) -> list[Source]:
+def find_sources(inputs: Inputs) -> list[Source]:
     """The sources for paths, folders, globs, "-" and hub names, in order and each once."""
     given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     sources: dict[object, Source] = {}

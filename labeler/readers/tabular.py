@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from labeler.errors import InputError
-from labeler.readers.files.detect import FileReader
+from labeler.readers.files.detect import FileReader, Member, Records
 from labeler.readers.options import ReadOptions
 from labeler.readers.problems import Unreadable
 from labeler.readers.sources import open_file
@@ -22,9 +22,15 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, 
     """
     name = os.fspath(path)
     with nullcontext(sys.stdin.buffer) if name == "-" else open_file(name) as stream:
-        for place, record in FileReader(ReadOptions()).records(stream, name):
-            if isinstance(record, Unreadable):
-                raise InputError(f"{place}: {record.cause}")
-            if not isinstance(record, dict):
-                raise InputError(f"{place}: expected an object with named fields")
+        yield from _checked(FileReader(ReadOptions()).records(stream, name))
+
+
+def _checked(records: Records) -> Iterator[tuple[str, dict[str, Any]]]:
+    for place, record in records:
+        if isinstance(record, dict):
             yield place, record
+        elif isinstance(record, Member):
+            yield from _checked(record.records(FileReader(ReadOptions())))
+        else:
+            cause = record.cause if isinstance(record, Unreadable) else "expected an object with named fields"
+            raise InputError(f"{place}: {cause}")

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 import pyarrow as pa
 
 from labeler.errors import InputError
+from labeler.readers.files.hub import with_class_names
 from labeler.readers.values import is_private
 
 _BATCH_ROWS = 512
@@ -49,10 +51,16 @@ def batch_records(batches: Iterable[pa.RecordBatch], name: str) -> Iterator[tupl
         whole.validate(full=True)
         for start in range(0, whole.num_rows, _BATCH_ROWS):
             batch = whole.slice(start, _BATCH_ROWS)
-            names = batch.schema.names
+            names, classes = batch.schema.names, _class_names(batch.schema)
             for row in zip(*map(_values, batch.columns), strict=True):
                 number += 1
-                yield f"{name}, row {number}", dict(zip(names, row, strict=True))
+                yield f"{name}, row {number}", with_class_names(dict(zip(names, row, strict=True)), classes)
+
+
+def _class_names(schema: pa.Schema) -> dict[str, list[str]]:
+    """The names behind the numbers in a saved dataset's class-label columns."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    return {key: one["names"] for key, one in described.items() if isinstance(one, dict) and "names" in one}
 
 
 def _values(column: pa.Array) -> list[Any]:

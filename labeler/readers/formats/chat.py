@@ -6,14 +6,16 @@ import html
 import re
 from typing import Any
 
+from labeler.readers.bodies import is_body
 from labeler.readers.columns import Layout
 from labeler.readers.context import Conversation, Format, Record
 from labeler.readers.dialogue import read_dialogue
 from labeler.readers.formats.rows import apply_signals
-from labeler.readers.messages import is_message
+from labeler.readers.messages import ROLE_KEYS, first_of, is_message, last_prompt, role_named
 from labeler.readers.problems import BadRecord
 from labeler.readers.values import decoded, fold
 from labeler.readers.visible import visible_text
+from labeler.turn import Turn
 
 _CERTAIN = ("messages", "conversations")
 _LISTS = (*_CERTAIN, "conversation", "chat", "dialog", "dialogue", "turns", "history", "chathistory", "transcript")
@@ -36,6 +38,10 @@ class MessageList(Format):
             key, messages = find_messages(record)
             if messages is None:
                 return self._not_a_list(key, layout)
+        if "response" in layout.found and _is_request(messages, record[layout.found["response"][0]]):
+            earlier = sum(_role(message) == "assistant" for message in messages)
+            self.tally.pass_over("replies repeated as history", earlier)
+            return None
         turns, notes = read_dialogue(messages, self.tally)
         used = (key, *_BULK)
         if "openai_moderation" in record or "conversation_hash" in record or "hashed_ip" in record:
@@ -44,8 +50,13 @@ class MessageList(Format):
             for turn in turns:
                 if _WEB_PAGE.match(turn.response):
                     turn.response, turn.status = visible_text(_page_text(turn.response))
-        if turns:
+        if turns and _role(messages[-1]) == "assistant":
             apply_signals(turns[-1], record, layout)
+        elif "error" in layout.found or "stop" in layout.found:  # The last request got no reply; this may say why.
+            unanswered = Turn("", 0, last_prompt(messages, self.tally), "", status="empty")
+            apply_signals(unanswered, record, layout)
+            if unanswered.status in ("ok", "error"):
+                turns, notes = [*turns, unanswered], [*notes, None]
         return [Conversation(turns, record, used, notes, history=True)]
 
     @staticmethod
@@ -64,6 +75,15 @@ def find_messages(record: Record) -> tuple[str, list[Any] | None]:
         if isinstance(value, list) and (fold(key) in _CERTAIN or not value or any(map(is_message, value))):
             return key, value
     return (candidates[0] if candidates else ""), None
+
+
+def _role(message: Any) -> str | None:
+    return role_named(first_of(message, ROLE_KEYS)) if isinstance(message, dict) else None
+
+
+def _is_request(messages: list[Any], reply: Any) -> bool:
+    """Whether the messages are what was sent, and the reply is in a field of its own."""
+    return not messages or _role(messages[-1]) != "assistant" or is_body(reply)
 
 
 def _page_text(markup: str) -> str:

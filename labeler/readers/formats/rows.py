@@ -7,16 +7,14 @@ from collections import OrderedDict
 from itertools import islice
 from typing import Any
 
-import orjson
-
 from labeler.output import unescape_cell
 from labeler.readers import messages
+from labeler.readers.bodies import is_body, output_turns
 from labeler.readers.columns import Layout
-from labeler.readers.context import Context, Conversation, Format, Record
-from labeler.readers.dialogue import read_dialogue
+from labeler.readers.context import Context, Conversation, Format, Record, alternatives
 from labeler.readers.ids import MAX_TURN
 from labeler.readers.problems import BadRecord, NeedsFlag
-from labeler.readers.values import decoded, dig, fold, name_text, parse_flag, plain
+from labeler.readers.values import decoded, dig, fold, name_text, parse_flag
 from labeler.readers.visible import visible_text
 from labeler.turn import Turn, is_blank
 
@@ -75,16 +73,19 @@ class TurnRows(Format):
             text, status = visible_text(reply)
             turns = [Turn("", 0, prompt, text, status=status)]
         else:
-            turns = self._structured(reply, prompt)
+            stored = decoded(reply)  # A reply that is itself JSON stays text, unless it is a provider's object.
+            if not (is_body(stored) or messages.is_message(stored[0] if stored and type(stored) is list else stored)):
+                stored = reply
+            turns = output_turns(stored, prompt, self.tally)
+            if is_body(stored) and "timestamp" not in layout.found:
+                record = record | {"timestamp": messages.first_of(stored, messages.TIME_KEYS)}
         for turn in turns:
             apply_signals(turn, record, layout)
         if "reasoning" in layout.found:
             used += ("reasoning_content",)
         if "turn" in layout.found and len(turns) == 1:
             used += self._keep_number(turns[0], record, layout)
-        if len(turns) == 1:
-            return [Conversation(turns, record, used)]
-        return [Conversation([turn], record, used, branch=f"/{n}" * (n > 1)) for n, turn in enumerate(turns, 1)]
+        return alternatives(turns, record, used)
 
     def _reply_column(self, layout: Layout) -> str | None:
         if self.context.options.response_column is not None:
@@ -110,7 +111,7 @@ class TurnRows(Format):
         if path := layout.named.get("prompt"):
             used = (reply_key, path[0]) if len(path) == 1 else (reply_key,)
             return messages.last_prompt(dig(record, path), self.tally), used
-        for key in layout.found.get("prompt", ()):
+        for key in layout.found.get("prompt") or layout.found.get("history", ()):
             if key != reply_key:
                 prompt = record[key]
                 if type(prompt) is not str or prompt[:1] in "[{":
@@ -119,23 +120,6 @@ class TurnRows(Format):
                     return f"{prompt or ''}\n\n{material}".strip(), (reply_key, key, "input")
                 return prompt, (reply_key, key)
         return None, (reply_key,)
-
-    def _structured(self, cell: Any, prompt: str | None) -> list[Turn]:
-        """The turns of a cell that may hold a message, its parts, or several replies."""
-        reply = decoded(cell)
-        items = reply if isinstance(reply, list) else [reply]
-        if items and all(map(messages.is_message, items)):
-            turns = read_dialogue(items, self.tally)[0]
-            for turn in turns:
-                turn.prompt = turn.prompt or prompt
-            return turns
-        if isinstance(cell, list) and len(cell) > 1 and all(isinstance(item, str | None) for item in cell):
-            return [messages.reply_turn({"content": item}, prompt, self.tally) for item in cell]
-        if isinstance(cell, dict):
-            if not any(key in cell for key in (*messages.CONTENT_KEYS, "refusal", "tool_calls", "error")):
-                cell = {"content": orjson.dumps(plain(cell)).decode()}  # A structured output is its own text.
-            return [messages.reply_turn(cell, prompt, self.tally)]
-        return [messages.reply_turn({"content": cell}, prompt, self.tally)]
 
     def _keep_number(self, turn: Turn, record: Record, layout: Layout) -> tuple[str, ...]:
         """Keep the row's turn number. Numbers that start from 0 move up by one, and pass through as they were."""
@@ -150,14 +134,14 @@ class TurnRows(Format):
         return (key,) if self._first_turn and number else ()
 
     def _own_row(self, record: Record) -> Conversation:
-        if self.context.escaped():
+        if self.context.escaped:
             record = {key: unescape_cell(cell) if type(cell) is str else cell for key, cell in record.items()}
         status = record.get("status") or "ok"
         if status not in _STATUSES:
             raise BadRecord(f"unknown status {str(status)[:40]!r}; use one of {', '.join(_STATUSES)}")
         prompt, response = record.get("prompt"), record.get("response")
         turn = Turn("", _whole_number(record.get("turn")) or 0, None, "" if response is None else str(response))
-        turn.prompt = None if prompt is None or (prompt == "" and self.context.escaped()) else str(prompt)
+        turn.prompt = None if prompt is None or (prompt == "" and self.context.escaped) else str(prompt)
         turn.provider_refusal = record.get("decided_by") == "provider"
         turn.status = "empty" if status == "ok" and not (turn.response or turn.provider_refusal) else status
         turn.truncated = bool(parse_flag(record.get("truncated")))
