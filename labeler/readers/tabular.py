@@ -15,13 +15,14 @@ from labeler.readers.problems import Unreadable
 from labeler.readers.sources import open_file
 
 
-def read_records(path: str | os.PathLike[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def read_records(path: str | os.PathLike[str], name: str | None = None) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield (location, record) for a CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, compressed or not.
 
     Column names are as written, without surrounding spaces. CSV cells are text, with "" for a blank.
+    Locations call the file `name`, if that is given.
     """
-    name = os.fspath(path)
-    with nullcontext(sys.stdin.buffer) if name == "-" else open_file(name) as stream:
+    name = name or os.fspath(path)
+    with nullcontext(sys.stdin.buffer) if path == "-" else open_file(path) as stream:
         yield from _checked(FileReader(ReadOptions()).records(stream, name))
 
 
