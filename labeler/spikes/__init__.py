@@ -1,0 +1,1 @@
+"""Alarms for rises in refusal."""

@@ -1,0 +1,156 @@
+"""From any labels table to the turns that are watched, each placed in a window."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from labeler.errors import InputError
+from labeler.spikes.windows import DAY, Windows, parse_window, parse_zone, time_windows, turn_windows
+from labeler.stats.baseline import Ints
+from labeler.table.read import LabelsSource, label_columns, read_labels
+
+WATCHES = {"refusal": "refusals", "FR": "FR turns", "MN": "MN turns"}
+MISSING = "(missing)"
+_USER_COLUMNS = ("user_id", "user", "userId", "metadata.user_id", "meta.user_id", "hashed_ip")
+_OPTIONAL = ("conversation_id", "turn", "timestamp", "status", "refuses", "domain", "model", "labeler_id")
+_NO_REPLY = ("error", "empty", "tool_call", "reasoning_only")
+_MAX_WINDOWS = 50_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column as a code for each turn, and the name of each code."""
+
+    codes: Ints
+    names: list[str]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """The watched turns, sorted by window. `frame` is indexed by row of the table.
+
+    `actor` numbers users, or else conversations; `request` numbers equal prompts. Both are -1 where unknown.
+    """
+
+    source: LabelsSource
+    frame: pd.DataFrame
+    event: NDArray[np.bool_]
+    windows: Windows
+    columns: dict[str, Column]
+    actor: Ints
+    request: Ints
+    skipped: dict[str, int]
+    warnings: list[str]
+
+    def between(self, first: int, last: int) -> Ints:
+        """The turns of these windows, inclusive."""
+        return np.arange(*np.searchsorted(self.windows.index, [first, last + 1]))
+
+
+def load_traffic(
+    source: LabelsSource, *, window: str | int | None, by: Sequence[str], watch: str, timezone: str, user: str | None
+) -> Traffic:
+    """Read only the columns needed. Turns without a reply or a time are counted and left out."""
+    length, zone = None if window is None else parse_window(window), parse_zone(timezone)
+    name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+    frame = read_labels(source, ["label", *_OPTIONAL, *by, *([user] if user else _USER_COLUMNS), "prompt"])
+    for column in ("label", *by, *([user] if user else [])):
+        if column not in frame:
+            has = ", ".join(map(str, label_columns(source)[:30]))
+            advice = "; make labels with `labeler label`" if column == "label" else ""
+            raise InputError(f"{name}: has no column {column!r} (it has {has}){advice}")
+    frame = frame.assign(_position=_positions(frame))
+    frame, skipped = _labelled(frame)
+    if frame.empty:
+        raise InputError(f"{name}: holds no labelled turn")
+
+    warnings: list[str] = []
+    dated = frame["timestamp"].notna() if "timestamp" in frame else pd.Series(False, index=frame.index)
+    if isinstance(length, int):
+        if dated.all():
+            frame["_position"] = frame.sort_values(["timestamp", "_position"]).assign(n=1)["n"].cumsum()
+        windows = turn_windows(frame["_position"].to_numpy(), length)
+    elif dated.mean() >= 0.5 or (length is not None and dated.any()):
+        if not dated.all():
+            skipped["no_timestamp"] = int((~dated).sum())
+            warnings.append(f"{skipped['no_timestamp']:,} of {len(frame):,} turns have no timestamp and are left out.")
+            frame = frame[dated]
+        windows = time_windows(pd.DatetimeIndex(frame["timestamp"]), length or DAY, zone)
+    else:
+        windows = turn_windows(frame["_position"].to_numpy(), None)
+        warnings.append(
+            f"{'Most turns have no timestamp' if dated.any() else 'There are no timestamps'}, "
+            f"so windows are {windows.name} each, in the table's order."
+        )
+    if len(windows.starts) > _MAX_WINDOWS:
+        raise InputError(f"{name}: makes {len(windows.starts):,} windows of {windows.name}; give a longer --window")
+
+    order = np.argsort(windows.index, kind="stable")
+    frame = frame.iloc[order]
+    windows = Windows(windows.name, windows.index[order], windows.starts, windows.ends, windows.calendar)
+    named = dict.fromkeys([*by, *(c for c in ("domain", "model") if c in frame and frame[c].notna().any())])
+    columns = {column: _column(frame[column]) for column in named}
+    actor, request = _sources(frame, user)
+    kept = frame[[column for column in ("conversation_id", "turn", "timestamp", "labeler_id") if column in frame]]
+    return Traffic(source, kept, _events(frame, watch), windows, columns, actor, request, skipped, warnings)
+
+
+def _labelled(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """An outage is not a refusal, even where another tool gave its turns a label."""
+    status = frame["status"].astype("string").str.lower() if "status" in frame else pd.Series("", index=frame.index)
+    failed = status.isin(_NO_REPLY)
+    out = failed | frame["label"].isna()
+    reasons = status[out].where(failed[out], "no_label").value_counts()
+    return frame[~out].copy(), {str(reason): int(count) for reason, count in reasons.items()}
+
+
+def _events(frame: pd.DataFrame, watch: str) -> NDArray[np.bool_]:
+    event = frame["label"] == ("MN" if watch == "MN" else "FR")
+    if watch == "refusal" and "refuses" in frame:
+        event |= (frame["label"] == "MN") & frame["refuses"].astype("boolean").fillna(False)
+    return event.to_numpy(bool)
+
+
+def _positions(frame: pd.DataFrame) -> Ints:
+    """Turn numbers for one conversation; otherwise row numbers."""
+    if "turn" in frame:
+        turn = pd.to_numeric(frame["turn"], errors="coerce")
+        if turn.notna().all() and turn.is_unique and (turn % 1 == 0).all():
+            return turn.to_numpy(np.int64) + int((turn == 0).any())
+    return np.arange(1, len(frame) + 1)
+
+
+def _codes(values: pd.Series) -> tuple[Ints, Any]:
+    try:
+        codes, names = pd.factorize(values)
+    except (TypeError, NotImplementedError):  # Lists and mappings.
+        codes, names = pd.factorize(values.astype(object).map(str, na_action="ignore"))
+    blank = np.flatnonzero(np.asarray(names.astype(str) == ""))
+    return np.where(np.isin(codes, blank), -1, codes).astype(np.int64), names
+
+
+def _column(values: pd.Series) -> Column:
+    codes, found = _codes(values)
+    # A column of whole numbers is read as floats once one is missing, which must not rename its groups.
+    texts = [str(int(name) if isinstance(name, float) and name.is_integer() else name) for name in found]
+    names, merged = np.unique(np.array([*texts, MISSING], dtype=object), return_inverse=True)
+    used, codes = np.unique(merged[codes], return_inverse=True)
+    return Column(codes, names[used].tolist())
+
+
+def _sources(frame: pd.DataFrame, user: str | None) -> tuple[Ints, Ints]:
+    """Who sent each turn. Where the user is unknown, the same prompt in new conversations may be one user retrying."""
+    unknown = np.full(len(frame), -1)
+    user = user or next((c for c in _USER_COLUMNS if c in frame and frame[c].notna().any()), None)
+    users, conversations, prompts = (
+        _codes(frame[column])[0] if column in frame else unknown for column in (user, "conversation_id", "prompt")
+    )
+    actor = np.where(users >= 0, users, np.where(conversations >= 0, conversations + users.max() + 1, -1))
+    return actor, np.where((users >= 0) & (users.max() > 0), -1, prompts)
