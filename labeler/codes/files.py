@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -49,7 +50,7 @@ def _records(source: Source) -> Iterator[tuple[str, Record]]:
     """The file's rows. None for what only the transcript readers can read, such as bare lists of messages."""
     if source.path is None and source.name != STDIN:
         return
-    records = read_records("-" if source.path is None else source.name)
+    records = read_records("-" if source.path is None else os.path.expanduser(source.name))
     try:
         first = next(records, None)
     except InputError:
@@ -107,7 +108,7 @@ def _locations(source: Source, columns: Columns) -> Iterator[str]:
     """The place of each row, where each row is one turn."""
     if source.path is None or "role" in columns.layout.found or columns.response is None:
         return
-    for location, record in read_records(source.name):
+    for location, record in read_records(os.path.expanduser(source.name)):
         if not isinstance(record.get(columns.response), str | None):
             return
         yield location

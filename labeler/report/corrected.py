@@ -1,0 +1,181 @@
+"""--codes: the corrector that the report's estimates call, and what the report says about the codes.
+
+    corrector = load_corrector(turns, code_files)     # Fits `estimates.Corrector`. Raises InputError.
+    data["codes"] = corrector.describe()              # Counts, ties, and `codes_to_halve`; no transcript text.
+    data["notes"] += data["codes"]["notes"]           # Sentences for the page and the terminal.
+
+`rate(outcome, rows)` and `contrast(outcome, first, second)` take any masks over `turns.frame`, so every grouping
+is corrected from its own codes. A result also has `codes`, the number behind it.
+"""
+
+from __future__ import annotations
+
+import os
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from labeler.codes.match import match_rows
+from labeler.codes.read import Codes, CodesSource, read_codes
+from labeler.codes.vote import TRAINING
+from labeler.codes.weights import design_weights
+from labeler.errors import InputError
+from labeler.report.estimates import Json
+from labeler.report.turns import OUTCOMES, Turns
+from labeler.stats.correction import CodedSample, TooFewCodes
+from labeler.stats.dependence import Mask
+from labeler.table.read import label_columns
+from labeler.turn import LABELS
+
+# Predicted MN is split by whether it also refuses, if each part has this many codes.
+_CODES_TO_SPLIT = 8
+_NOT_RANDOM_P = 0.001
+_TIES_LISTED = 200
+
+
+def _strata(frame: pd.DataFrame, coded: np.ndarray) -> np.ndarray:
+    stratum = frame["FR"].to_numpy(int) + 2 * frame["MN"].to_numpy(int)
+    split = stratum + (frame["MN"] & frame["any_refusal"]).to_numpy(int)
+    return split if np.bincount(split[coded], minlength=4)[2:].min() >= _CODES_TO_SPLIT else stratum
+
+
+def _some(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+class CodeCorrector:
+    """Corrects estimates with the codes of `coded`, rows of `codes.turns` that lie at `positions` in `frame`."""
+
+    def __init__(self, frame: pd.DataFrame, codes: Codes, coded: pd.DataFrame, positions: np.ndarray) -> None:
+        self._frame, self._codes, self._coded, self._positions = frame, codes, coded, positions
+        self._stratum = _strata(frame, positions)
+        here = frame.iloc[positions]
+        truth = {label: (coded["code"] == label).to_numpy(bool) for label in LABELS}
+        # A plain MN code does not say whether the turn also refuses, so the labeler's answer stands.
+        said = coded["refuses"]
+        truth["any_refusal"] = np.where(said.isna(), here["any_refusal"], said.fillna(False).to_numpy(bool))
+        cell = here.groupby(["label", "domain"], observed=True, dropna=False).ngroup()
+        self._sample = CodedSample(
+            self._stratum,
+            frame["cluster"].to_numpy(),
+            positions,
+            design_weights(coded, cell, len(frame)),
+            {outcome: (frame[outcome].to_numpy(bool), truth[outcome]) for outcome in OUTCOMES},
+        )
+
+    def rate(self, outcome: str, rows: Mask) -> Json:
+        try:
+            return asdict(self._sample.rate(outcome, rows))
+        except TooFewCodes as error:
+            return {"reason": str(error)}
+
+    def contrast(self, outcome: str, first: Mask, second: Mask) -> Json:
+        try:
+            contrast = self._sample.contrast(outcome, first, second)
+        except TooFewCodes:
+            return {"reason": "One side of the comparison has too few coded turns."}
+        return asdict(contrast) | {"codes": int((first | second)[self._positions].sum())}
+
+    def _to_halve(self, *groups: Mask) -> Json | None:
+        try:
+            return {outcome: self._sample.codes_to_halve(outcome, *groups) for outcome in OUTCOMES}
+        except TooFewCodes:
+            return None
+
+    def _looks_random(self, plain: np.ndarray) -> bool:
+        """Whether the plain codes fall on labels and domains about as a simple random sample would."""
+        for column in (self._stratum, self._frame["domain"].cat.codes.to_numpy()):
+            expected = np.bincount(column) * plain.sum() / len(column)
+            seen, usable = np.bincount(column[self._positions[plain]], minlength=len(expected)), expected > 0
+            statistic = ((seen - expected)[usable] ** 2 / np.maximum(expected[usable], 3)).sum()
+            if usable.sum() > 1 and chdtrc(usable.sum() - 1, statistic) < _NOT_RANDOM_P:
+                return False
+        return True
+
+    def describe(self) -> Json:
+        """The `codes` part of report.json. In `codes_to_halve`, null means that no number of codes would do it."""
+        codes, coded = self._codes, self._coded
+        plain = coded["inclusion_probability"].isna().to_numpy()
+        training = int((codes.turns["purpose"] == TRAINING).sum())
+        side = self._frame["sensitive"].astype("Int64").fillna(-1).to_numpy(int)
+        data: Json = {
+            "files": [os.path.basename(name) for name in codes.files],
+            "used": len(coded),
+            "design": "simple random sample" if plain.all() else "mixed" if plain.any() else "known probabilities",
+            "without_probability": int(plain.sum()),
+            "looks_random": self._looks_random(plain) if plain.any() else None,
+            "disagreements": int((self._frame["label"].to_numpy()[self._positions] != coded["code"].to_numpy()).sum()),
+            "uncoded": codes.uncoded,
+            "training": training,
+            "on_unlabelled_turns": len(codes.turns) - training - len(coded),
+            "refuses_unknown": int(coded["refuses"].isna().sum()),
+            "tied": len(codes.ties),
+            "ties": codes.ties[["conversation_id", "turn"]].head(_TIES_LISTED).to_dict("records"),
+            "codes_to_halve": {
+                "rates": self._to_halve(np.ones(len(side), dtype=bool)),
+                "contrast": self._to_halve(side == 1, side == 0),
+            },
+        }
+        return data | {"notes": _notes(data)}
+
+
+def _halving(data: Json) -> list[str]:
+    notes = []
+    for part, what in (("rates", "the overall FR rate"), ("contrast", "the FR contrast")):
+        if (needed := data["codes_to_halve"][part]) is None:
+            continue
+        if needed["FR"] is None:
+            notes.append(f"More codes alone would not halve the interval of {what}: that needs more turns.")
+        else:
+            rounded = int(float(f"{needed['FR']:.2g}"))
+            notes.append(f"About {rounded:,} more codes would halve the interval of {what}.")
+    return notes
+
+
+def _notes(data: Json) -> list[str]:
+    notes = [
+        f"The correction uses {_some(data['used'], 'coded turn')}; the label differs on {data['disagreements']:,}."
+    ]
+    if plain := data["without_probability"]:
+        which = "The codes" if plain == data["used"] else f"{plain:,} of the codes"
+        notes.append(f"{which} have no inclusion probabilities, so they are treated as a simple random sample.")
+    if data["looks_random"] is False:
+        notes.append(
+            "They do not look like one: some labels or domains were coded far more often than others. If turns were "
+            "picked by anything but their label, the corrected rates are biased; draw a sample with `labeler sample`."
+        )
+    left_out = {
+        "training": "picked for training and not at random",
+        "tied": "on which the coders tie",
+        "on_unlabelled_turns": "without a label",
+    }
+    notes += [f"Left out: {_some(data[key], 'coded turn')} {why}." for key, why in left_out.items() if data[key]]
+    if data["uncoded"]:
+        notes.append(f"Left blank: {_some(data['uncoded'], 'turn')}, taken to be like those that were coded.")
+    if data["refuses_unknown"]:
+        unknown = _some(data["refuses_unknown"], "MN code")
+        notes.append(f"For {unknown}, the coder did not say whether the turn also refuses, so the label decides that.")
+    return notes + _halving(data)
+
+
+def load_corrector(turns: Turns, files: CodesSource) -> CodeCorrector:
+    """Read codes and join them to the report's turns. Codes drawn for training are never used."""
+    codes = read_codes(files)
+    if not isinstance(turns.source, pd.DataFrame) and "label" not in codes.turns:
+        for name in codes.files:
+            if os.path.exists(name) and os.path.samefile(name, turns.source) and "code" not in label_columns(name):
+                raise InputError(f"{name}: its labels cannot be their own codes; put the codes in a `code` column")
+    coded = codes.turns[codes.turns["purpose"] != TRAINING]
+    if coded.empty:
+        raise InputError(
+            f"{codes.files[0]}: these turns were picked for training, not at random, so they cannot correct rates; "
+            "draw others with `labeler sample --purpose measurement`"
+        )
+    position = np.full(turns.rows, -1)
+    position[turns.frame["row"].to_numpy()] = np.arange(len(turns.frame))
+    positions = position[match_rows(coded, turns.source)]
+    if (positions < 0).all():
+        raise InputError(f"{codes.files[0]}: none of the coded turns has a label in {turns.name}")
+    return CodeCorrector(turns.frame, codes, coded[positions >= 0], positions[positions >= 0])

@@ -1,0 +1,106 @@
+"""Score intervals and tests for a weighted sum of independent rates, such as a stratified estimate.
+
+A value of the sum is tested at the likeliest rates that give it. So a stratum in which no event was seen still adds
+doubt, but only when it is the cheapest way to reach that value: unlike a prior in each, thin strata do not add up.
+The likeliest rates have a closed form in one Lagrange multiplier, and every search here is over that multiplier.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy.optimize import brentq
+
+from labeler.stats.score import _statistic, critical_value, two_sided_p
+
+_NORMAL_DF = 1e9
+CRITICAL = critical_value(_NORMAL_DF)
+_LOG_MULTIPLIERS = (-12.0, 28.0)
+_LOG_RATIO_LIMIT = 12.0
+
+
+class Term(NamedTuple):
+    """`weight` times a `rate` that was seen in `size` independent trials."""
+
+    weight: float
+    rate: float
+    size: float
+
+    def likeliest(self, multiplier: float) -> float:
+        """The rate at which the log-likelihood's slope is `multiplier` times the weight."""
+        pull = multiplier * self.weight / self.size
+        linear = 1 + pull
+        root = math.sqrt(max(linear**2 - 4 * pull * self.rate, 0.0))
+        return min(2 * self.rate / (linear + root) if linear > 0 else (linear - root) / (2 * pull), 1.0)
+
+
+@dataclass(frozen=True)
+class WeightedSum:
+    """An estimate whose error is that of its `terms`, plus an unmeasured part of at most `below` or `above`."""
+
+    estimate: float
+    terms: tuple[Term, ...]
+    below: float = 0.0
+    above: float = 0.0
+
+    def minus(self, other: WeightedSum, times: float = 1.0) -> WeightedSum:
+        """This sum less `times` (not negative) an independent one."""
+        terms = (*self.terms, *(Term(-times * weight, rate, size) for weight, rate, size in other.terms))
+        below, above = self.below + times * other.above, self.above + times * other.below
+        return WeightedSum(self.estimate - times * other.estimate, terms, below, above)
+
+    def _moved(self, multiplier: float) -> tuple[float, float]:
+        """How far the likeliest rates lower the sum, and the test statistic for that."""
+        moved = [(term.weight, term.likeliest(multiplier), term.size) for term in self.terms]
+        error = sum(term.weight * (term.rate - rate) for term, (_, rate, _) in zip(self.terms, moved, strict=True))
+        return error, _statistic(error, *moved)
+
+    def _solve(self, sign: int, excess: Callable[[float, float], float]) -> tuple[float, float]:
+        """Move down (sign 1) or up (-1) until `excess` of the distance and the statistic reaches zero."""
+
+        def at(log: float) -> tuple[float, float]:
+            error, statistic = self._moved(sign * math.exp(log))
+            return sign * error, sign * statistic
+
+        low, high = _LOG_MULTIPLIERS
+        if excess(*at(high)) <= 0:
+            return at(high)
+        if excess(*at(low)) >= 0:
+            return at(low)
+        return at(brentq(lambda log: excess(*at(log)), low, high, xtol=1e-7))
+
+    def limit(self, sign: int) -> float:
+        """The lower (sign 1) or upper (-1) end of the 95% interval."""
+        distance, _ = self._solve(sign, lambda _, statistic: statistic - CRITICAL)
+        return self.estimate - sign * (distance + (self.below if sign > 0 else self.above))
+
+    def interval(self, least: float, most: float) -> tuple[float, float]:
+        """The 95% interval, within the values that the sum can take."""
+        return max(min(self.limit(1), self.estimate), least), min(max(self.limit(-1), self.estimate), most)
+
+    def p_value(self) -> float:
+        """Two-sided, for the sum being zero. It is under 0.05 just when the interval leaves zero out."""
+        sign = 1 if self.estimate > 0 else -1
+        gap = abs(self.estimate) - (self.below if sign > 0 else self.above)
+        if gap <= 1e-12:
+            return 1.0
+        _, statistic = self._solve(sign, lambda distance, _: distance - gap)
+        return two_sided_p(max(statistic, 0.0), _NORMAL_DF)
+
+
+def ratio_interval(first: WeightedSum, second: WeightedSum) -> tuple[float, float | None]:
+    """The ratios r for which first - r * second may be zero, after Fieller. None is no upper limit."""
+
+    def end(sign: int) -> float | None:
+        def excess(log: float) -> float:
+            ratio = math.exp(log)
+            return first.minus(second, ratio).limit(sign) / (1 + ratio)
+
+        if excess(-_LOG_RATIO_LIMIT) <= 1e-9 or excess(_LOG_RATIO_LIMIT) >= -1e-9:
+            return None
+        return math.exp(brentq(excess, -_LOG_RATIO_LIMIT, _LOG_RATIO_LIMIT, xtol=1e-5))
+
+    return end(1) or 0.0, end(-1)
