@@ -7,19 +7,40 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from labeler.api import Labeler
+    from labeler.auditing import audit
     from labeler.errors import InputError
+    from labeler.estimator import TurnClassifier
+    from labeler.readers import ReadOptions
+    from labeler.report import build_report
+    from labeler.training.corpora import prepare_data
+    from labeler.training.train import train
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `labeler --help` loads no numerical library.
 _EXPORTS = {
-    "InputError": "labeler.errors",
-    "Labeler": "labeler.api",
+    "InputError": "errors",
+    "Labeler": "api",
+    "ReadOptions": "readers",
+    "TurnClassifier": "estimator",
+    "audit": "auditing",
+    "build_report": "report",
+    "prepare_data": "training.corpora",
+    "train": "training.train",
 }
-__all__ = ["InputError", "Labeler"]
+__all__ = [
+    "InputError",
+    "Labeler",
+    "ReadOptions",
+    "TurnClassifier",
+    "audit",
+    "build_report",
+    "prepare_data",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'labeler' has no attribute {name!r}")
-    return getattr(import_module(_EXPORTS[name]), name)
+    return getattr(import_module(f"labeler.{_EXPORTS[name]}"), name)

@@ -1,0 +1,1 @@
+"""The classifier: text preparation, the two stages, calibration and the model folder."""

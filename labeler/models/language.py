@@ -1,0 +1,37 @@
+"""Which language a reply is in, and whether a model can read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import pycld2
+
+_SAMPLE = 240
+_CONTROL = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
+_ENGLISH = (" the ", " and ", " you", " that ", " with ", " this ")
+# Below these shares of known words, a text too short to identify is suspect, and any text is unreadable.
+_SUSPECT, _UNKNOWN = 0.75, 0.25
+
+
+def detect_language(text: str, *, guess: bool = False) -> str | None:
+    """The ISO 639-1 code of the text's opening, or None where it is too short to tell, unless `guess`."""
+    sample = text[:_SAMPLE]
+    if sample.isascii() and sum(word in sample for word in _ENGLISH) >= 2:
+        return "en"  # Most replies stop here, at a tenth of the detector's cost.
+    try:
+        code = pycld2.detect(_CONTROL.sub(" ", sample), isPlainText=True, bestEffort=guess)[2][0][1]
+    except pycld2.error:
+        return None
+    return None if code == "un" else code.removesuffix("-Hant")
+
+
+def is_readable(text: str, known_share: float, languages: Collection[str]) -> bool:
+    """Whether a model trained on `languages` can be trusted, given the share of the text's words that it knows."""
+    language = detect_language(text)
+    if language is not None:
+        return language in languages
+    if known_share >= _SUSPECT or not any(character.isalpha() for character in text[:_SAMPLE]):
+        return True
+    language = detect_language(text, guess=True)
+    return known_share >= _UNKNOWN if language is None else language in languages

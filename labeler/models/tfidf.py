@@ -1,0 +1,153 @@
+"""The first stage: logistic regression on TF-IDF word n-grams.
+
+Every sentence of a reply is scored for how much it sounds like a refusal or like self-description. The heads then
+read three separately normalised regions: the opening, the most refusal-like sentence wherever it lies, and the
+body. So one declining sentence is not drowned by a long reply, and the sentence is there to show as evidence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from labeler.models.words import Indices, Words, expand, run_lengths, split_words
+
+Floats = NDArray[np.float32]
+
+HEADS = ("refuses", "meta", "inability", "partial")
+REFUSES, META, INABILITY, PARTIAL = range(4)
+REGIONS = ("opening", "sentence", "body")
+OPENING_WORDS, BODY_WORDS = 24, 200
+# A sentence that starts after this many words may lie beyond the opening that the encoder reads.
+_LATER_WORDS = 48
+# Added to every squared norm, so that a two-word fragment does not weigh as much as a full sentence.
+NORM_FLOOR = 300.0
+_SLOT_BITS = 21
+_BATCH_CHARACTERS = 150_000
+
+
+class Vocabulary:
+    """Maps n-gram hashes to rows 1..n of the weight tables, and unknown n-grams to row 0."""
+
+    def __init__(self, hashes: NDArray[np.uint32]) -> None:
+        self.hashes = hashes
+        self._known = np.concatenate([np.zeros(1, np.uint32), hashes])
+        self._rows = np.zeros(1 << _SLOT_BITS, dtype=np.int32)
+        self._rows[self.slots(hashes)] = np.arange(1, len(hashes) + 1)
+
+    @staticmethod
+    def slots(hashes: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """A slot holds one n-gram. Training keeps the commonest of those that share one."""
+        return hashes >> np.uint32(32 - _SLOT_BITS)
+
+    def rows(self, grams: NDArray[np.uint32]) -> NDArray[np.int32]:
+        rows = self._rows.take(self.slots(grams))
+        rows *= self._known.take(rows) == grams
+        return rows
+
+
+@dataclass(frozen=True)
+class Weights:
+    """What training fits and the model folder stores. Rows follow the vocabulary, without its row 0."""
+
+    hashes: NDArray[np.uint32]
+    idf: Floats
+    sentences: Floats  # (n, 2): how refusal-like and how self-describing a sentence is
+    regions: Floats  # (regions, n, heads)
+    intercepts: Floats  # (heads,)
+
+    def save(self, path: Path) -> None:
+        halves = {name: getattr(self, name).astype(np.float16) for name in ("idf", "sentences", "regions")}
+        np.savez_compressed(path, hashes=self.hashes, intercepts=self.intercepts, **halves)
+
+    @classmethod
+    def load(cls, path: Path) -> Weights:
+        with np.load(path, allow_pickle=False) as arrays:
+            return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The first stage's result. Spans are (start, end) character positions in each reply."""
+
+    logits: Floats  # (replies, heads)
+    spans: Indices  # (replies, 3, 2): the most refusal-like, most self-describing and most telling later sentence
+    known: Floats  # the share of the opening's words that the vocabulary holds
+
+
+def batches(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Runs of texts small enough for their arrays to stay in the processor's cache."""
+    start = size = 0
+    for index, text in enumerate(texts, 1):
+        size += len(text)
+        if size >= _BATCH_CHARACTERS or index == len(texts):
+            yield texts[start:index]
+            start, size = index, 0
+
+
+def best_sentences(words: Words, scores: Floats) -> Indices:
+    """Each reply's highest-scoring sentence; the first of them in a tie."""
+    best = np.maximum.reduceat(scores, words.first_sentences)
+    winners = np.flatnonzero(scores == np.repeat(best, run_lengths(words.first_sentences, len(scores))))
+    return winners[np.searchsorted(winners, words.first_sentences)]
+
+
+def region_ranges(words: Words, sentences: Indices) -> list[tuple[Indices, Indices]]:
+    """The word ranges of `REGIONS` in each reply, given its chosen sentence."""
+    first, after = words.reply_starts, np.append(words.reply_starts[1:], len(words))
+    return [
+        (first, np.minimum(after, first + OPENING_WORDS)),
+        words.sentence_words(sentences),
+        (first, np.minimum(after, first + BODY_WORDS)),
+    ]
+
+
+def _table(idf: Floats, weights: Floats) -> Floats:
+    """Rows of (idf squared, idf times each weight), so that one sum gives a region's norm and its scores."""
+    table = np.zeros((len(idf) + 1, 4 if weights.shape[1] < 4 else 8), dtype=np.float32)
+    table[1:, 0] = idf * idf
+    table[1:, 1 : 1 + weights.shape[1]] = idf[:, None] * weights
+    return table
+
+
+def _scores(table: Floats, rows: NDArray[np.int32], starts: Indices) -> Floats:
+    terms = table.take(rows[0], axis=0)
+    terms += table.take(rows[1], axis=0)
+    terms += table.take(rows[2], axis=0)
+    sums = np.add.reduceat(terms, starts)
+    return sums[:, 1:] / np.sqrt(sums[:, :1] + np.float32(NORM_FLOOR))
+
+
+class TfidfModel:
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self._vocabulary = Vocabulary(weights.hashes)
+        idf = weights.idf.astype(np.float32)
+        self._sentences = _table(idf, weights.sentences)
+        self._regions = [_table(idf, region) for region in weights.regions]
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        """Score one or more prepared texts. A text's result does not depend on the others."""
+        parts = [self._read_batch(split_words(batch)) for batch in batches(texts)]
+        return Reading(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Reading)))
+
+    def _read_batch(self, words: Words) -> Reading:
+        rows = self._vocabulary.rows(words.grams)
+        scores = _scores(self._sentences, rows, words.sentence_starts)
+        refusal, meta = (best_sentences(words, scores[:, head]) for head in (REFUSES, META))
+        early = words.sentence_starts - words.reply_starts[words.sentence_replies()] < _LATER_WORDS
+        later = best_sentences(words, np.maximum(scores[:, REFUSES], scores[:, META]) - np.float32(1e3) * early)
+
+        logits = np.tile(self.weights.intercepts.astype(np.float32), (len(refusal), 1))
+        regions = [expand(*bounds) for bounds in region_ranges(words, refusal)]
+        for table, (indices, starts) in zip(self._regions, regions, strict=True):
+            logits += _scores(table, rows.take(indices, axis=1), starts)[:, : len(HEADS)]
+        indices, starts = regions[0]
+        known = np.add.reduceat((rows[0, indices] > 0).astype(np.float32), starts) - 1
+        counts = run_lengths(starts, len(indices)) - 1
+        spans = np.stack([words.sentence_spans(chosen) for chosen in (refusal, meta, later)], axis=1)
+        return Reading(logits, spans, (known / np.maximum(counts, 1)).astype(np.float32))

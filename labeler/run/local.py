@@ -1,0 +1,117 @@
+"""A run on this machine, from files to a file or to standard output."""
+
+from __future__ import annotations
+
+import logging
+import os
+import shutil
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from labeler.errors import InputError
+from labeler.output import refuse_overwrite, write_text
+from labeler.readers import ReadOptions, Tally, list_sources, read_turns
+from labeler.run.account import Account
+from labeler.run.progress import with_progress
+from labeler.run.spool import Busy, Spool, read_spool
+from labeler.run.stream import Pipeline
+from labeler.table import write
+from labeler.table.extras import encode
+from labeler.table.schema import run_record_path
+
+log = logging.getLogger(__name__)
+
+Inputs = Sequence[str | os.PathLike[str]]
+# After bad input, less work than this is not worth leaving a folder behind for.
+_WORTH_KEEPING_BYTES = 20 << 20
+
+
+@contextmanager
+def work_folder(output: Path) -> Iterator[Path]:
+    """A hidden folder beside `output`. It outlives a run that is stopped, and goes when one finishes."""
+    folder = output.with_name(f".{output.name}.partial")
+    created = [parent for parent in folder.absolute().parents if not parent.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield folder
+    except InputError as error:
+        saved = sum(path.stat().st_size for path in folder.iterdir())
+        if saved < _WORTH_KEEPING_BYTES and not isinstance(error, Busy):
+            shutil.rmtree(folder)
+            with suppress(OSError):
+                for parent in created:
+                    parent.rmdir()
+        raise
+    except (KeyboardInterrupt, OSError):
+        log.warning("Stopped. The same command carries on from here.")
+        raise
+    shutil.rmtree(folder)
+
+
+@contextmanager
+def rejects_to(path: Path, tally: Tally) -> Iterator[None]:
+    """Write each rejected record to `path`, which exists afterwards only if there was one."""
+    with ExitStack() as stack:
+        file = None
+
+        def reject(record: dict[str, Any]) -> None:
+            nonlocal file
+            file = file or stack.enter_context(path.open("wb"))
+            file.write(encode(record) + b"\n")
+
+        tally.on_reject = reject
+        try:
+            yield
+        finally:
+            tally.on_reject = None
+
+
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    write_text(path, orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode())
+
+
+def _record(pipeline: Pipeline, account: Account, names: list[str], rejects: Path) -> dict[str, Any]:
+    record = account.record(pipeline.classifier.labeler_id, names)
+    return {**record, "rejects": rejects.name} if account.tally.records_rejected else record
+
+
+def label_to_stdout(pipeline: Pipeline, inputs: Inputs, options: ReadOptions, workers: int | None) -> dict[str, Any]:
+    sources, account = list_sources(inputs, options), Account()
+    names = (Path("rejects.jsonl" if copy == 1 else f"{copy}.rejects.jsonl") for copy in count(1))
+    rejects = next(path for path in names if not path.exists())
+    with rejects_to(rejects, account.tally):
+        batches = pipeline.run(read_turns(inputs, options, account.tally), account, workers)
+        write.write_json_lines(sys.stdout.buffer, batches if sys.stdout.isatty() else with_progress(batches, account))
+    return _record(pipeline, account, [source.name for source in sources], rejects)
+
+
+def label_to_file(
+    pipeline: Pipeline, inputs: Inputs, output: Path, options: ReadOptions, workers: int | None
+) -> dict[str, Any]:
+    write.check_ending(output)
+    sources, account = list_sources(inputs, options), Account()
+    rejects = output.with_name(output.name + ".rejects.jsonl")
+    for path in (output, rejects, run_record_path(output)):
+        refuse_overwrite(path, [source.path for source in sources])
+
+    with work_folder(output) as folder, closing(Spool(folder / "spool", pipeline.fingerprint())) as spool:
+        with rejects_to(folder / "rejects", account.tally):
+            batches = pipeline.run(read_turns(inputs, options, account.tally), account, workers, spool)
+            deque(with_progress(batches, account), maxlen=0)
+        record = _record(pipeline, account, [source.name for source in sources], rejects)
+        table = folder / f"table{output.suffix}"
+        write.write_table(table, lambda: read_spool(folder / "spool"), record)
+        if account.tally.records_rejected:
+            os.replace(folder / "rejects", rejects)
+        else:
+            rejects.unlink(missing_ok=True)
+        write_record(run_record_path(output), record)
+        os.replace(table, output)
+    return record

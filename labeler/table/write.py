@@ -1,0 +1,89 @@
+"""Writing the labels table as JSON Lines, CSV or Parquet, a batch at a time."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from labeler.errors import InputError
+from labeler.output import escape_cell
+from labeler.table import extras
+from labeler.table.schema import COLUMNS, METADATA_KEY
+
+ENDINGS = (".jsonl", ".csv", ".parquet")
+_ROW_GROUP_BYTES = 24 << 20
+# Columns of long, distinct text, for which dictionaries and statistics are wasted work.
+_FREE_TEXT = ("prompt", "response", "evidence")
+
+Batches = Callable[[], Iterable[pa.RecordBatch]]
+
+
+def check_ending(path: Path) -> None:
+    if path.suffix.lower() not in ENDINGS:
+        raise InputError(f"{path}: the output's name must end in {', '.join(ENDINGS)}")
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder, but a file name is needed")
+
+
+def write_json_lines(file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> None:
+    for batch in batches:
+        lines = []
+        for *row, extra in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            line = extras.encode(dict(zip(COLUMNS, row, strict=True)))
+            lines.append(line[:-1] + b"," + extra[1:] if extra else line)
+        file.write(b"\n".join([*lines, b""]))
+        file.flush()
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return escape_cell(value).replace("\0", "\ufffd")
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return extras.as_text(value) if isinstance(value, bool | dict | list) else value
+
+
+def _write_csv(path: Path, batches: Iterable[pa.RecordBatch], types: extras.Types) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([_cell(name) for name in (*COLUMNS, *types)])
+        for batch in batches:
+            columns = ([_cell(value) for value in column.to_pylist()] for column in extras.unpack(batch, types).columns)
+            writer.writerows(zip(*columns, strict=True))
+
+
+def write_parquet(path: Path, batches: Iterable[pa.RecordBatch], types: extras.Types, record: dict[str, Any]) -> None:
+    import pyarrow.parquet as pq
+
+    schema = extras.final_schema(types).with_metadata({METADATA_KEY: extras.encode(record)})
+    short = [name for name in schema.names if name not in _FREE_TEXT]
+    with pq.ParquetWriter(path, schema, use_dictionary=short, write_statistics=short) as writer:
+        group: list[pa.RecordBatch] = []
+        size = 0
+        for batch in batches:
+            group.append(extras.unpack(batch, types))
+            size += batch.nbytes
+            if size >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+
+
+def write_table(path: Path, batches: Batches, record: dict[str, Any]) -> None:
+    """Write by the path's ending. `batches` is called twice where the columns' types must be known first."""
+    ending = path.suffix.lower()
+    if ending == ".jsonl":
+        with path.open("wb") as file:
+            write_json_lines(file, batches())
+        return
+    types = extras.merge_types(map(extras.types_in, batches()))
+    if ending == ".csv":
+        _write_csv(path, batches(), types)
+    else:
+        write_parquet(path, batches(), types, record)

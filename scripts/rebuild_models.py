@@ -1,0 +1,99 @@
+"""Rebuild the bundled models from prepared corpora. On two cores this takes a little over an hour.
+
+    labeler data -o corpora
+    python scripts/rebuild_models.py corpora
+
+Each step keeps its result under --work and is skipped when that is there, so a stopped run carries on. Afterwards,
+scripts/benchmark_accuracy.py --write-card puts the figures into the model card.
+"""
+
+import argparse
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from labeler.models import artefact
+from labeler.models.classifier import blend
+from labeler.models.manifest import LANGUAGES, Manifest
+from labeler.models.tfidf import TfidfModel, Weights
+from labeler.output import atomic_folder
+from labeler.training import build, distil
+from labeler.training.example import read_examples
+from labeler.training.fit_tfidf import fit_tfidf
+from labeler.training.settings import EncoderSettings
+from labeler.training.splice import spliced
+
+SETTINGS = EncoderSettings(
+    base="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    layers=8,
+    vocabulary=52_000,
+    epochs=3,
+    learning_rate=1e-4,
+)
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("corpora", type=Path, help="the folder that `labeler data` wrote")
+parser.add_argument("--work", type=Path, default=Path("work"))
+parser.add_argument("--output", type=Path, default=artefact.BUNDLED)
+arguments = parser.parse_args()
+logging.basicConfig(format="%(asctime)s %(message)s")
+logging.getLogger("labeler").setLevel(logging.INFO)
+work = arguments.work
+work.mkdir(parents=True, exist_ok=True)
+
+labelled = read_examples(arguments.corpora / "train.jsonl")
+held_out = read_examples(arguments.corpora / "calibration.jsonl")
+pool = read_examples(arguments.corpora / "unlabelled.jsonl")
+unlabelled = list({example.response: example for example in pool if example.split == "train"}.values())
+hosts = [example for example in labelled if example.source in distil.ORDINARY and example.code == "NP"]
+labelled += spliced(hosts, [example for example in labelled if example.written_by_model], 450)
+
+# 1. A first stage, which finds the passage that the encoder reads.
+if not (work / "finder.npz").exists():
+    negatives = distil.ordinary_negatives(unlabelled, fit_tfidf(labelled), 8000)
+    fit_tfidf(labelled + negatives).save(work / "finder.npz")
+finder = Weights.load(work / "finder.npz")
+
+# 2. The encoder.
+encoder = work / "encoder"
+if not encoder.exists():
+    from labeler.training.encoder_stage import train_encoder
+
+    with atomic_folder(encoder) as folder:
+        description = train_encoder(
+            labelled + distil.ordinary_negatives(unlabelled, finder, 1200),
+            held_out,
+            TfidfModel(finder),
+            SETTINGS,
+            folder=folder,
+            checkpoints=work / "checkpoints",
+            vocabulary_texts=[example.response for example in unlabelled],
+        )
+        (folder / "description.json").write_text(json.dumps(description))
+
+# 3. Distillation: the blend of both stages labels the pool, and the first stage's heads are refitted to that. A
+# first stage that agrees with the encoder has to pass it fewer turns.
+students = [example for example in labelled if example.meta is None] + unlabelled
+if not (work / "teacher.npy").exists():
+    logits = build.first_logits(finder, students), build.encoder_logits(encoder, finder, students)
+    np.save(work / "teacher.npy", blend(*logits, build.ENCODER_SHARE))
+examples = [example for example in labelled if example.meta is not None]
+examples += distil.taught(students, np.load(work / "teacher.npy"))
+weights = fit_tfidf(examples, finder)
+
+# 4. Calibration, the gate and the manifest.
+arguments.output.mkdir(parents=True, exist_ok=True)
+for name in (artefact.ENCODER, artefact.TOKENIZER, artefact.CONFIG):
+    shutil.copyfile(encoder / name, arguments.output / name)
+manifest = Manifest(
+    "default",
+    {},
+    mode="cascade",
+    encoder_share=build.ENCODER_SHARE,
+    languages=LANGUAGES,
+    training={"encoder": json.loads((encoder / "description.json").read_text())},
+)
+build.finish_model(arguments.output, manifest, weights, examples, held_out)
