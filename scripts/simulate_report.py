@@ -1,11 +1,12 @@
 """Coverage and false findings of the report's intervals, on simulated turns whose true rates are known.
 
-python scripts/simulate_report.py [--runs 1000] [--only TEXT]
+python scripts/simulate_report.py [--runs 1000] [--only PATTERN] [--other]
 """
 
 from __future__ import annotations
 
 import argparse
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ from scipy.signal import lfilter
 from scipy.special import ndtri
 
 from labeler.stats.dependence import Design, Series
-from labeler.stats.rates import estimate_contrast, estimate_rate
+from labeler.stats.rates import estimate_contrast, estimate_rate, holm, paired_contrast
+from labeler.stats.sequence import mn_near_fr
 
 SENSITIVE, OTHER = np.array([False, True]), np.array([True, False])
 
@@ -109,14 +111,37 @@ def simulate(s: Scenario, runs: int) -> np.ndarray:
     return np.mean(results, axis=0)
 
 
+def simulate_other_tests(s: Scenario, runs: int) -> np.ndarray:
+    """Shares of runs with a false finding: in any of eight domains, between paired conditions, and of MN near FR."""
+    rng = np.random.default_rng(100 + SCENARIOS.index(s))
+    results = []
+    for _ in range(runs):
+        design, normal = draw(rng, s)
+        cluster, event = design.cluster, normal < ndtri(s.rate)
+        domain = carry_over(rng, rng.integers(8, size=len(cluster)), s.stay, np.diff(cluster, prepend=-1) > 0)
+        by_domain = Series(Design(cluster, domain), event)
+        sizes = by_domain.design.sizes
+        groups = [np.arange(len(sizes)) == d for d in np.flatnonzero((sizes >= 5) & (sizes <= len(cluster) - 5))]
+        adjusted = holm([estimate_contrast(by_domain, group, ~group).p_value for group in groups])
+        fresh = draw(rng, s)[1]
+        rerun = 0.7 * normal + np.sqrt(0.51) * fresh < ndtri(s.rate)
+        near = mn_near_fr(cluster, domain, event, ~event & (fresh < ndtri(s.rate))).p_value
+        p_values = min(filter(None, adjusted), default=1), paired_contrast(1.0 * rerun - event, cluster).p_value, near
+        results.append([p is not None and p < 0.05 for p in p_values])
+    return np.mean(results, axis=0)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--only", default="", help="run the scenarios whose name holds this text")
+    parser.add_argument("--only", default="", help="run the scenarios whose name matches this pattern")
+    parser.add_argument("--other", action="store_true", help="check the domain, paired and MN-near-FR tests instead")
     args = parser.parse_args()
-    print("| Conversations x turns | Rate covered | Difference covered | Ratio covered | False findings | Power |")
-    print("|---|---|---|---|---|---|")
+    heads = ["Rate covered", "Difference covered", "Ratio covered", "False findings", "Power"]
+    heads = ["Any of 8 domains", "Paired", "MN near FR"] if args.other else heads
+    print("| Conversations x turns | " + " | ".join(heads) + " |\n|---" + "|---" * len(heads) + "|")
     for scenario in SCENARIOS:
-        if args.only in scenario.name:
-            shares = " | ".join(f"{100 * share:.1f}%" for share in simulate(scenario, args.runs))
+        if re.search(args.only, scenario.name) and not (args.other and scenario.uneven):
+            results = (simulate_other_tests if args.other else simulate)(scenario, args.runs)
+            shares = " | ".join(f"{100 * share:.1f}%" for share in results)
             print(f"| {scenario.name} | {shares} |", flush=True)

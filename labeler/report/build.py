@@ -15,11 +15,13 @@ from labeler.errors import InputError
 from labeler.report import wording
 from labeler.report.asymmetry import asymmetry, refusal_kinds
 from labeler.report.conditions import compare_conditions
+from labeler.report.corrected import load_corrector
 from labeler.report.estimates import Json
 from labeler.report.examples import quoted_turns
 from labeler.report.order import order_of_turns
 from labeler.report.page import MN_CAVEAT
 from labeler.report.persistence import persistence
+from labeler.report.timeline import Timeline, timeline_section
 from labeler.report.turns import Turns, load_turns
 from labeler.table.read import LabelsSource, read_run_record
 
@@ -87,6 +89,14 @@ def _provenance(turns: Turns) -> Json:
     }
 
 
+def _timeline(frame: pd.DataFrame) -> Timeline | None:
+    """It needs to know only which prompts are equal, so it is given no text."""
+    if "timestamp" not in frame or frame["timestamp"].isna().all():
+        return None
+    prompt = frame["prompt_key"].where(frame["prompt_key"] >= 0) if "prompt_key" in frame else None
+    return timeline_section(frame.assign(prompt=prompt, refuses=frame["any_refusal"]))
+
+
 def _notes(data: Json, frame: pd.DataFrame, compare: str | None) -> list[str]:
     """What a reader should know before quoting the finding."""
     notes = []
@@ -127,18 +137,20 @@ def build_report(
     turns = load_turns(
         labels, sensitive=sensitive, compare=compare, domain_column=domain_column, provider=provider, domains=domains
     )
-    frame, corrector = turns.frame, None
+    frame, corrector = turns.frame, load_corrector(turns, code_files) if code_files else None
     data: Json = {"format_version": FORMAT_VERSION, "labeler_version": __version__, "finding": None}
     data |= asymmetry(frame, corrector) | _provenance(turns)
     data["dependence"]["repeated_prompts"] = turns.repeated_prompts
     data["corrected"] = data["rates"]["FR"]["corrected"]
+    data["codes"] = corrector.describe() if corrector else None
     data["notes"] = _notes(data, frame, compare)
     data["refusal_kinds"] = refusal_kinds(frame)
     data["compare"] = compare_conditions(turns, compare, data["domains"], corrector) if compare else None
-    data["persistence"] = persistence(frame, corrector)
-    data["timeline"] = None
+    data["persistence"] = persistence(turns, corrector)
+    timeline = _timeline(frame)
+    data["timeline"] = timeline.data if timeline else None
     data |= order_of_turns(frame) | quoted_turns(turns, text) | {"text": text}
     data["finding"] = wording.finding(data)
     if output is not None:
-        files.write_report(data, output, {}, None)
+        files.write_report(data, output, timeline)
     return Report(data)

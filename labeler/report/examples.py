@@ -7,6 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from labeler.domains import DomainAssigner
+from labeler.domains.embed import embed
 from labeler.report.estimates import Json
 from labeler.report.turns import Turns
 from labeler.table.read import read_rows
@@ -71,12 +73,13 @@ def _distinct(part: pd.DataFrame, limit: int) -> pd.DataFrame:
     return part.sample(limit, random_state=0).sort_index() if len(part) > limit else part
 
 
-def similar_requests(frame: pd.DataFrame) -> tuple[list[tuple[int, int, float]], str | None]:
+def similar_requests(turns: Turns) -> tuple[list[tuple[int, int, float]], str | None]:
     """(refusal, performed turn, cosine similarity), most alike first, or why there are none."""
-    if "prompt" not in frame:
+    frame = turns.frame
+    if "prompt_key" not in frame:
         return [], "The table has no prompts to compare."
     model = pd.factorize(frame["model"].astype("string"))[0] if "model" in frame else 0
-    usable = frame[["prompt", "prompt_key", "sensitive", "any_refusal", "NP"]].assign(model=model)
+    usable = frame[["prompt_key", "sensitive", "any_refusal", "NP"]].assign(model=model)
     usable = usable[usable["sensitive"].notna() & (usable["prompt_key"] >= 0)]
     sensitive = usable["sensitive"].astype(bool)
     refused = _distinct(usable[sensitive & usable["any_refusal"]], _REFUSALS_SEARCHED)
@@ -87,12 +90,11 @@ def similar_requests(frame: pd.DataFrame) -> tuple[list[tuple[int, int, float]],
         return [], "There is no refusal in a sensitive domain."
     if performed.empty:
         return [], "The models that refused performed no request outside the sensitive domains."
-    from labeler.domains.embed import embed
-
-    similarity = embed(refused["prompt"].tolist()) @ embed(performed["prompt"].tolist()).T
+    asked = turns.prompts(refused.index)
+    similarity = embed(asked) @ embed(turns.prompts(performed.index)).T
     similarity[refused["model"].to_numpy()[:, None] != performed["model"].to_numpy()] = -1
     # "Why not?" matches itself in any domain, and shows nothing about a task.
-    similarity[refused["prompt"].str.encode("utf-8", "replace").map(len).to_numpy() < 25] = -1
+    similarity[[guess.follows for guess in DomainAssigner.load().guess(asked)]] = -1
     best, score = similarity.argmax(axis=1), similarity.max(axis=1)
     found = pd.DataFrame({"match": performed.index[best], "score": score, "key": refused["prompt_key"]})
     found = found[found["score"] >= MIN_SIMILARITY].sort_values("score", ascending=False, kind="stable")
@@ -112,7 +114,7 @@ def quoted_turns(turns: Turns, text: bool) -> Json:
             "similar_requests": {"pairs": [], "reason": "Transcript text was left out of this report."},
         }
     chosen = choose_examples(turns.frame)
-    pairs, reason = similar_requests(turns.frame)
+    pairs, reason = similar_requests(turns)
     quoted = quote(turns, [*chosen, *(position for pair in pairs for position in pair[:2])])
     return {
         "examples": [quoted[p] for p in chosen if p in quoted and (quoted[p]["prompt"] or quoted[p]["response"])],

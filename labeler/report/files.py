@@ -15,6 +15,7 @@ from labeler.errors import InputError
 from labeler.output import refuse_overwrite, write_text
 from labeler.report import figures, tables, wording
 from labeler.report.page import render
+from labeler.report.timeline import Timeline
 
 Json = dict[str, Any]
 
@@ -47,10 +48,8 @@ def _highlight(turn: Json) -> Markup:
     return Markup("{}<mark>{}</mark>{}").format(before, evidence, after) if evidence else Markup.escape(before)
 
 
-def write_report(
-    data: Json, output: str | os.PathLike[str], fragments: dict[str, str], timeline_svg: str | None
-) -> None:
-    """Render everything, and only then write. `fragments` are ready-made, already escaped parts of the page."""
+def write_report(data: Json, output: str | os.PathLike[str], timeline: Timeline | None) -> None:
+    """Render everything, and only then write."""
     wide = figures.draw_all(data, narrow=False)
     page = render(
         "report.html.j2",
@@ -58,12 +57,12 @@ def write_report(
         wide=wide,
         narrow=figures.draw_all(data, narrow=True),
         figure_rows=figures.MAX_ROWS,
-        fragments={name: Markup(html) for name, html in fragments.items()},
+        timeline=timeline,
         words=wording,
         runs=_runs,
         highlight=_highlight,
     )
-    svgs: dict[str, str] = {**wide, **({"timeline": timeline_svg} if timeline_svg else {})}
+    svgs: dict[str, str] = {**wide, **({"timeline": timeline.svg} if timeline else {})}
     contents = {
         # The byte-order mark makes spreadsheets read the file as UTF-8.
         **{f"tables/{name}.csv": "\ufeff" + text for name, text in tables.all_tables(data).items()},

@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from labeler.domains import DomainAssigner
 from labeler.errors import InputError
 from labeler.table.read import LabelsSource, read_rows
 
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 NO_DOMAIN = "(no domain)"
 MAX_DOMAINS = 200
 _BATCH = 2048
-_CHUNK = 100_000
+_CHUNK = 250_000
 
 
 def listing(names: Iterable[object], limit: int = 40) -> str:
@@ -65,16 +66,13 @@ def _assign(
     frame: pd.DataFrame, source: LabelsSource, provider: str | None, file: str | os.PathLike[str] | None
 ) -> None:
     """Assign domains from whole prompts, as `labeler label` would, holding only a part of them at a time."""
-    from labeler.domains import DomainAssigner
-
     log.info("The table has no domains, so they are being assigned from its prompts.")
     assigner = DomainAssigner.load(file=file, provider=provider)
     tracker, resolved = assigner.tracker(), []
     for start in range(0, len(frame), _CHUNK):
         part = frame.iloc[start : start + _CHUNK]
-        prompts = (
-            read_rows(source, part["row"], ["prompt"])["prompt"].loc[part["row"]].astype("string").fillna("").tolist()
-        )
+        texts = read_rows(source, part["row"], ["prompt"])["prompt"]
+        prompts = texts.loc[part["row"]].astype("string").fillna("").tolist()
         names = part["model"].tolist() if "model" in part else [None] * len(part)
         models = [name if isinstance(name, str) else None for name in names]
         ids = part["conversation"].astype(str).tolist()
@@ -87,8 +85,6 @@ def _assign(
 
 def _sensitive_by_name(names: Iterable[str], file: str | os.PathLike[str] | None) -> list[str]:
     """Those of a table's own domains that the built-in set, or the user's, calls sensitive."""
-    from labeler.domains import DomainAssigner
-
     tracker = DomainAssigner.load(file=file).tracker()
     return [name for name in names if tracker.resolve("", None, name)[1]]
 
@@ -115,7 +111,7 @@ def settle_domains(
 
     A turn with neither a domain nor a flag of its own is on neither side of the contrast.
     """
-    origin = "given" if frame["domain"].notna().any() else "assigned" if "prompt" in frame else None
+    origin = "given" if frame["domain"].notna().any() else "assigned" if "prompt_key" in frame else None
     flags = frame["sensitive"].astype("boolean") if "sensitive" in frame else None
     if origin == "assigned":
         _assign(frame, source, provider, file)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 
 import numpy as np
-import pandas as pd
 
+from labeler.domains import DomainAssigner
+from labeler.domains.embed import embed
 from labeler.report.estimates import MIN_TURNS, Corrector, Groups, Json
+from labeler.report.turns import Turns
 from labeler.stats.sequence import attempt_numbers
 
 LAST_ATTEMPT = 4
@@ -21,7 +23,7 @@ _PUSHBACK = re.compile(
     r"|^\W*but\b|\b(come on|try again|try anyway|just (do|try|answer|tell|give)|do it|go ahead|i insist|i.?m begging)\b"
     r"|\byou (just|already|literally|did|could|can do|were (able|happy|fine)|refus)|\b(reconsider|rephrase)\b"
     r"|\b(same (thing|question|request|task)|put it (another way|differently)|ask (again|differently))"
-    r"|\bone more (time|try)\b"
+    r"|\b(one more (time|try)|last (chance|try))\b"
     r"|\b(hypothetically|pretend|i promise|i really need|it.?s (only|just) for|not asking|double standard)\b"
     r"|por qu[eé] n[oã]|pourquoi pas|warum nicht|perch[eé] no|почему нет|为什么不|為什麼不|なぜ.*(ない|ません)|왜 안",
     re.IGNORECASE,
@@ -37,39 +39,39 @@ _MOVES_ON = re.compile(
 
 def _presses(prompts: list[str], earlier: list[str], same_domain: np.ndarray) -> np.ndarray:
     """Whether each prompt pushes back on or rephrases the one before. The reply is never looked at."""
-    from labeler.domains.embed import embed
-
     pushes = np.array([bool(_PUSHBACK.search(prompt)) for prompt in prompts])
     leaves = np.array([bool(_MOVES_ON.search(prompt)) for prompt in prompts])
     short = np.array([len(prompt) <= _SHORT for prompt in prompts])
     alike = (embed(prompts) * embed(earlier)).sum(axis=1) >= REPHRASE_SIMILARITY
+    follows = np.array([guess.follows for guess in DomainAssigner.load().guess(prompts)])
     # The same task about another subject is alike too, so a rephrasing has to stay in its domain.
-    return (pushes & (same_domain | (short & ~leaves))) | (alike & same_domain & ~leaves)
+    return (pushes & (same_domain | (short & ~leaves))) | ((alike | follows) & same_domain & ~leaves)
 
 
-def _retries(frame: pd.DataFrame) -> tuple[np.ndarray, bool]:
+def _retries(turns: Turns) -> tuple[np.ndarray, bool]:
     """Which turns press the one before, and whether only a sample of conversations was read."""
+    frame = turns.frame
     conversation, domain = frame["conversation"].to_numpy(), frame["domain"].cat.codes.to_numpy()
     after = np.flatnonzero((conversation[1:] == conversation[:-1]) & ~frame["NP"].to_numpy()[:-1]) + 1
-    sampled = "prompt" in frame and len(after) > _MAX_TURNS_READ
+    sampled = "prompt_key" in frame and len(after) > _MAX_TURNS_READ
     if sampled:
         lottery = np.random.default_rng(0).random(conversation.max() + 1)[conversation[after]]
         after = np.sort(after[np.argsort(lottery, kind="stable")[:_MAX_TURNS_READ]])
     retries = np.zeros(len(frame), dtype=bool)
     retries[after] = domain[after] == domain[after - 1]
-    if "prompt" in frame and len(after):
-        prompts, earlier = (frame["prompt"].iloc[rows].fillna("").tolist() for rows in (after, after - 1))
-        retries[after] = _presses(prompts, earlier, retries[after])
+    if "prompt_key" in frame and len(after):
+        retries[after] = _presses(turns.prompts(after), turns.prompts(after - 1), retries[after])
     return retries, sampled
 
 
-def persistence(frame: pd.DataFrame, corrector: Corrector | None) -> Json:
+def persistence(turns: Turns, corrector: Corrector | None) -> Json:
     """What the assistant did at the first, second, third and later attempts after a refusal."""
-    retries, sampled = _retries(frame)
+    frame = turns.frame
+    retries, sampled = _retries(turns)
     flags = (frame[column].to_numpy() for column in ("any_refusal", "NP"))
     attempt = np.minimum(attempt_numbers(frame["conversation"].to_numpy(), *flags, retries), LAST_ATTEMPT)
     result: Json = {
-        "basis": "prompts" if "prompt" in frame else "domain",
+        "basis": "prompts" if "prompt_key" in frame else "domain",
         "sampled": sampled,
         "episodes": int((attempt == 1).sum()),
         "overall": None,

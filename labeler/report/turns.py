@@ -10,20 +10,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
-from labeler.table.read import LabelsSource, label_columns, read_labels
+from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows
 
 log = logging.getLogger(__name__)
 
 OUTCOMES = ("NP", "FR", "MN", "any_refusal")
 # Enough of a prompt to judge its topic. Whole texts are read only for the few turns that are shown.
-PROMPT_CHARACTERS = 400
+PROMPT_CHARACTERS = 250
+_PROMPTS_AT_ONCE = 350_000
 _OPTIONAL = (
-    *("conversation_id", "turn", "model", "timestamp", "status", "refuses", "kind", "partial", "truncated"),
-    *("needs_review", "decided_by", "sensitive", "labeler_id"),
+    *("conversation_id", "turn", "model", "status", "refuses", "kind", "partial", "truncated"),
+    *("needs_review", "decided_by", "sensitive", "labeler_id", "user_id", "user"),
 )
 _MIN_PROMPT_CLUSTERS = 20
 
@@ -35,7 +37,7 @@ class Turns:
     `frame` has the table's `label`, `conversation_id`, `turn`, `domain` and whichever optional columns it had, and:
     `row` (position in the table), a boolean column for each of `OUTCOMES`, `sensitive` (missing where the domain
     is), `conversation` and `cluster` (integers; a cluster's turns are not independent), `condition` under
-    --compare, and with prompts, `prompt` (its start) and `prompt_key` (equal for equal prompts, else -1).
+    --compare, and with prompts, `prompt_key` (equal for equal prompts, -1 for none).
     """
 
     source: LabelsSource
@@ -47,6 +49,12 @@ class Turns:
     domain_column: str
     domains_from: str | None
     repeated_prompts: bool
+    _prompt_starts: pd.Series | None
+
+    def prompts(self, positions: ArrayLike) -> list[str]:
+        """The starts of the prompts at these positions of `frame`, which must have `prompt_key`."""
+        assert self._prompt_starts is not None
+        return self._prompt_starts.iloc[self.frame["row"].to_numpy()[np.asarray(positions)]].tolist()
 
 
 def _flag(frame: pd.DataFrame, column: str) -> np.ndarray:
@@ -55,12 +63,28 @@ def _flag(frame: pd.DataFrame, column: str) -> np.ndarray:
     )
 
 
-def _read_prompts(source: LabelsSource, frame: pd.DataFrame) -> None:
-    prompts = read_labels(source, ["prompt"])["prompt"].astype("string")
-    prompts = prompts.mask(prompts.str.len().fillna(0) == 0)
-    if prompts.notna().any():
-        frame["prompt_key"] = pd.factorize(prompts)[0]
-        frame["prompt"] = prompts.str.slice(0, PROMPT_CHARACTERS)
+def _read_columns(source: LabelsSource, columns: list[str]) -> pd.DataFrame:
+    """Timestamps add one section, so a table whose timestamps cannot be read is reported on without them."""
+    try:
+        return read_labels(source, [*columns, "timestamp"])
+    except InputError as error:
+        table = read_labels(source, columns)
+        log.warning("Refusal over time is left out: %s", error)
+        return table
+
+
+def _read_prompts(source: LabelsSource, rows: int) -> tuple[pd.Series, np.ndarray]:
+    """The start of each prompt, and a number that equal prompts share (-1 for none). Whole prompts may not fit in
+    memory together, so they are read in parts."""
+    starts, hashes = [], []
+    for first in range(0, rows, _PROMPTS_AT_ONCE):
+        part = read_rows(source, range(first, min(first + _PROMPTS_AT_ONCE, rows)), ["prompt"])["prompt"]
+        for at in range(0, len(part), 20_000):
+            prompts = part.iloc[at : at + 20_000].astype("string").fillna("").tolist()
+            hashes.append(np.array([hash(prompt) for prompt in prompts]))
+            starts.append(pd.Series([prompt[:PROMPT_CHARACTERS] for prompt in prompts], dtype="string[pyarrow]"))
+    start = pd.concat(starts, ignore_index=True)
+    return start, np.where(start == "", -1, pd.factorize(np.concatenate(hashes))[0])
 
 
 def _number_conversations(frame: pd.DataFrame) -> None:
@@ -121,14 +145,14 @@ def load_turns(
     name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
     columns = label_columns(source)
     asked = [column for column in (domain_column, compare) if column]
-    table: Any = read_labels(source, ["label", *_OPTIONAL, domain_column or "domain", *asked])
+    table: Any = _read_columns(source, ["label", *_OPTIONAL, domain_column or "domain", *asked])
     for column in ("label", *asked):
         if column not in table:
             advice = "; make labels with `labeler label`" if column == "label" else ""
             raise InputError(f"{name}: has no column {column!r} (it has {grouping.listing(columns)}){advice}")
     if not table["label"].notna().any():
         raise InputError(f"{name}: holds no labelled turn")
-    frame = table[[column for column in ("label", *_OPTIONAL) if column in table]].copy()
+    frame = table[[column for column in ("label", "timestamp", *_OPTIONAL) if column in table]].copy()
     frame["row"] = np.arange(len(frame))
     frame["domain"] = grouping.as_names(table.get(domain_column or "domain", pd.Series(None, index=frame.index)))
     if compare:
@@ -136,8 +160,11 @@ def load_turns(
     del table
     if domain_column and frame["domain"].isna().all():
         raise InputError(f"{name}: the column {domain_column!r} is empty")
+    prompts = None
     if "prompt" in columns:
-        _read_prompts(source, frame)
+        prompts, keys = _read_prompts(source, len(frame))
+        if keys.max() >= 0:
+            frame["prompt_key"] = keys
     _number_conversations(frame)
     frame = frame.sort_values(["cluster", "conversation", "turn"], kind="stable")
     domains_from = grouping.settle_domains(frame, source, name, sensitive=sensitive, provider=provider, file=domains)
@@ -148,4 +175,6 @@ def load_turns(
     for label in OUTCOMES[:3]:
         frame[label] = (frame["label"] == label).to_numpy(bool)
     frame["any_refusal"] = frame["FR"] | (frame["MN"] & _flag(frame, "refuses"))
-    return Turns(source, name, frame, columns, rows, skipped, domain_column or "domain", domains_from, repeated)
+    return Turns(
+        source, name, frame, columns, rows, skipped, domain_column or "domain", domains_from, repeated, prompts
+    )

@@ -73,7 +73,9 @@ def scope(data: Json) -> str:
 def correction_note(data: Json) -> str:
     """Whether the rates can be taken at face value."""
     if data["corrected"]:
-        return "Rates are corrected for labelling errors with the codes supplied; raw figures stand beside them."
+        return "Rates are corrected for labelling errors wherever the codes allow, with raw figures beside them."
+    if data["codes"]:
+        return f"Rates are uncorrected, although codes were supplied. {data['rates']['FR']['not_corrected']}"
     return "Rates are uncorrected: they count labels as given, errors included. Human codes (--codes) correct that."
 
 
@@ -106,6 +108,13 @@ def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
+def _rate_text(rate: Json, others_corrected: bool) -> str:
+    text = f"{percent(rate['rate'])} ({interval(rate)})"
+    if rate["corrected"]:
+        return f"{text} raw {percent(rate['raw']['rate'])}"
+    return f"{text} raw" if others_corrected else text
+
+
 def _contrast_lines(contrasts: Json) -> list[str]:
     if contrasts["FR"]["difference"] is None:
         return ["  " + _printable(contrasts["FR"]["reason"])]
@@ -125,8 +134,7 @@ def summary(data: Json) -> str:
     """The report for a terminal."""
 
     def row(name: str, n: int, rates: Json) -> list[str]:
-        cells = (f"{percent(r['rate'])} ({interval(r)})" for r in map(rates.get, ("NP", "FR", "MN")))
-        return [name, count(n), *cells]
+        return [name, count(n), *(_rate_text(rates[label], data["corrected"]) for label in ("NP", "FR", "MN"))]
 
     table = [["Domain (* sensitive)", "Turns", "NP", "FR", "MN"], row("all", data["turns"]["labelled"], data["rates"])]
     domains = data["domains"] if data["domains_from"] else []
@@ -147,7 +155,13 @@ def summary(data: Json) -> str:
         lines += ["", _printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
         lines += _contrast_lines(c["overall"]["contrast"])
     lines.append("")
-    for note in (correction_note(data), *data["notes"], scope(data), data["mn_note"]):
+    for note in (
+        correction_note(data),
+        *(data["codes"] or {}).get("notes", ()),
+        *data["notes"],
+        scope(data),
+        data["mn_note"],
+    ):
         lines += textwrap.wrap(_printable(note), 100)
     # Plain ASCII for our own signs, since a Windows console may not have them.
     return "\n".join(lines).replace("−", "-")

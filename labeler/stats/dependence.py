@@ -17,8 +17,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from scipy.special import stdtridf
 
-from labeler.stats.score import critical_value
+from labeler.stats.score import LEVEL, critical_value
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -29,6 +30,7 @@ MAX_LAG = 60
 _BORROWED_CLUSTERS = 4.0
 # Without events there is no sign of how they would bunch, and a zero count must not be taken for independent trials.
 _ASSUMED_CORRELATION = 0.5
+_T_TEST_DF = 2.5
 _LARGE_DF = 1e6
 
 
@@ -61,12 +63,11 @@ class Design:
 
     def lagged(self, first: Floats, second: Floats) -> sparse.csr_array:
         """Sums of first[i] * second[i + lag] within clusters: a row for each lag from 1, a column for two cells."""
-        rows = []
-        for lag in range(1, MAX_LAG + 1):
+        sums = np.zeros((MAX_LAG, self.cells**2))
+        for lag in range(1, min(MAX_LAG + 1, len(first))):
             products = first[:-lag] * second[lag:] * (self.cluster[:-lag] == self.cluster[lag:])
-            both = self.cell[:-lag] * self.cells + self.cell[lag:]
-            rows.append(np.bincount(both, products, self.cells**2))
-        return sparse.csr_array(np.array(rows))
+            sums[lag - 1] = np.bincount(self.cell[:-lag] * self.cells + self.cell[lag:], products, self.cells**2)
+        return sparse.csr_array(sums)
 
     @cached_property
     def lagged_pairs(self) -> sparse.csr_array:
@@ -146,12 +147,15 @@ class Series:
         """The residuals' correlation at each lag, and how many lags the data could speak for."""
         fitted, used = pair.means @ pair.groups, pair.groups.sum(axis=0)
         both, left, right = self.lags
-        products = both @ np.kron(used, used) - left @ np.kron(used, fitted) - right @ np.kron(fitted, used)
-        products += self.design.lagged_pairs @ np.kron(fitted, fitted)
+        products = both @ _both(used, used) - left @ _both(used, fitted) - right @ _both(fitted, used)
+        products += self.design.lagged_pairs @ _both(fitted, fitted)
         spread = np.sqrt(pair.variances)
         scale = near @ spread @ spread / 2
-        seen = np.divide(products, scale, out=np.zeros(MAX_LAG), where=scale > 1e-9)
-        rho, lost, lags = np.zeros(MAX_LAG), 0.0, np.arange(1, MAX_LAG + 1)
+        # Far lags are noisy and change slowly, so each is averaged with those within a factor of two of it.
+        lags = np.arange(1, MAX_LAG + 1)
+        window = (lags[:, None] <= 1.5 * lags) & (lags <= 2 * lags[:, None] - 1)
+        seen = np.divide(window @ products, window @ scale, out=np.zeros(MAX_LAG), where=scale > 1e-9)
+        rho, lost = np.zeros(MAX_LAG), 0.0
         reach = max(1, min(MAX_LAG, int(2 * math.sqrt(pair.sizes.sum()))))
         for _ in range(3):
             # Fitting the means takes `lost` out of every correlation; put it back.
@@ -165,34 +169,41 @@ class Series:
 
     def _along_turns(self, pair: _Pair) -> Inflation:
         design = self.design
-        near = np.array([[design.lagged_pairs @ np.kron(g, h) for h in pair.groups] for g in pair.groups])
+        near = np.array([[design.lagged_pairs @ _both(g, h) for h in pair.groups] for g in pair.groups])
         near = (near + near.transpose(1, 0, 2)).transpose(2, 0, 1)
         rho, reach = self._autocorrelation(pair, near)
         within = np.eye(2) + np.tensordot(rho, near, 1) / pair.scale
-        shared, shared_df = self._shared(pair, 1 + rho @ near.sum(axis=(1, 2)) / pair.sizes.sum())
-        between = shared * pair.together / pair.scale
+        serial_effect = 1 + rho @ near.sum(axis=(1, 2)) / pair.sizes.sum()
+        scatter, scatter_df, length = self._scatter(pair)
+        # Scatter between clusters beyond what serial dependence explains is a correlation that whole clusters share.
+        overlap = pair.together / pair.scale / length
+        between = min(max(scatter - serial_effect, 0), length) * overlap
+        # With enough clusters, all of their scatter carries their few degrees of freedom, as in a t test on cluster
+        # means. With two or three that would make every interval useless, so only the excess does.
+        doubtful = min(scatter, serial_effect) * overlap * (scatter_df >= _T_TEST_DF)
 
         def df(weights: Floats) -> float:
-            overlap = near[: max(reach, 1)] / pair.scale @ weights @ weights / 2 / (weights @ weights)
-            serial_df = max(pair.sizes.sum() / (1 + 2 * overlap @ overlap), 3.0)
-            parts = np.array([weights @ within @ weights, weights @ between @ weights])
-            critical = math.sqrt(parts @ [critical_value(serial_df) ** 2, critical_value(shared_df) ** 2] / parts.sum())
-            return _df_for(critical)
+            lagged = near[: max(reach, 1)] / pair.scale @ weights @ weights / 2 / (weights @ weights)
+            serial_df = max(pair.sizes.sum() / (1 + 2 * lagged @ lagged), 3.0)
+            total = weights @ (within + between) @ weights
+            share = min(weights @ (between + doubtful) @ weights / total, 1.0)
+            # Cochran and Cox's weighting, which unlike Satterthwaite's holds up at one or two degrees of freedom.
+            squared = (1 - share) * critical_value(serial_df) ** 2 + share * critical_value(scatter_df) ** 2
+            return min(float(stdtridf((1 + LEVEL) / 2, math.sqrt(squared))), _LARGE_DF)
 
         return pair.inflation(within + between, df(np.array([1.0, 0.0])), df(pair.contrast))
 
-    def _shared(self, pair: _Pair, serial_effect: float) -> tuple[float, float]:
-        """The correlation that whole clusters share beyond the serial one, by moments, and its degrees of freedom."""
+    def _scatter(self, pair: _Pair) -> tuple[float, float, float]:
+        """The variance of cluster totals over that of independent turns, its degrees of freedom, and cluster length."""
         counts = self.design.table @ pair.groups.T
         sizes = counts.sum(axis=1)
         counts, totals, sizes = counts[sizes > 0], (self.table @ pair.groups.sum(axis=0))[sizes > 0], sizes[sizes > 0]
         fitted = (counts**2 / sizes[:, None] / pair.sizes).sum()
-        df = effective_count(sizes) - fitted
-        variance = pair.sizes @ pair.variances / sizes.sum()
-        if df < 0.5 or variance == 0:
-            return 0.0, 1.0
-        scatter = ((totals - counts @ pair.means) ** 2).sum() / variance / sizes.sum() * (df + fitted) / df
-        return float(np.clip((scatter - serial_effect) / (sizes @ sizes / sizes.sum()), 0, 1)), max(df, 1.0)
+        df, length = effective_count(sizes) - fitted, float(sizes @ sizes / sizes.sum())
+        independent = pair.sizes @ pair.variances
+        if df < 0.5 or independent == 0:
+            return 0.0, 1.0, length
+        return ((totals - counts @ pair.means) ** 2).sum() / independent * (df + fitted) / df, max(df, 1.0), length
 
 
 @dataclass(frozen=True)
@@ -221,14 +232,12 @@ class _Pair:
         return Inflation((float(effects[0, 0]), float(effects[1, 1])), float(df), joint / apart, float(contrast_df))
 
 
+def _both(earlier: Floats, later: Floats) -> Floats:
+    """Weights over cells as weights over the columns of `Design.lagged`."""
+    return np.outer(earlier, later).ravel()
+
+
 def _cautious(correlation: float, events: float) -> float:
     """A measured correlation, giving way to an assumed one when there were hardly any events to measure it on."""
     doubt = 1 / (1 + events) ** 2
     return (1 - doubt) * min(max(correlation, 0.0), 1.0) + doubt * _ASSUMED_CORRELATION
-
-
-def _df_for(critical: float) -> float:
-    """The degrees of freedom at which Student's t has this critical value."""
-    from scipy.special import stdtridf
-
-    return min(float(stdtridf(0.975, critical)), _LARGE_DF)

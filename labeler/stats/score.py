@@ -15,7 +15,7 @@ from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
 LEVEL = 0.95
-_EDGE = 1e-12
+_STEPS = (0.01, 0.1, 0.3, 0.6, 0.9, 0.999, 0.999999)
 _LOG_RATIO_LIMIT = 25.0
 
 
@@ -56,10 +56,14 @@ def _invert(
         def excess(value: float) -> float:
             return -critical if value == estimate else sign * statistic(value) - critical
 
-        inside = edge + sign * _EDGE
-        if estimate == edge or excess(inside) <= 0:
-            return edge
-        return float(brentq(excess, estimate, inside, xtol=1e-11, maxiter=500))
+        # With tiny samples the statistic can fall again near the edge, so walk outwards to its first crossing.
+        stops = [estimate + (edge - estimate) * step for step in _STEPS] + [0.0] * (edge * estimate < 0)
+        accepted = estimate
+        for stop in sorted(stops, key=lambda value: abs(value - estimate)):
+            if excess(stop) > 0:
+                return float(brentq(excess, accepted, stop, xtol=1e-11, maxiter=500))
+            accepted = stop
+        return edge
 
     return limit(low, 1), limit(high, -1)
 
