@@ -19,6 +19,8 @@ from labeler.stats.dependence import MANY_CLUSTERS, Floats, Mask, effective_coun
 DRAWS = 2000
 # More clusters than this are merged at random, which keeps the variance and bounds the cost.
 _MOST_UNITS = 1000
+# Jeffreys' interval is too short for a perfect score. This tail of it is Clopper and Pearson's exact limit there.
+_TAIL, _PERFECT_TAIL = 0.025, 0.0066
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,8 @@ class Bootstrap:
         """The observed value with its interval, which lies between `least` and `most`."""
         if not math.isfinite(value := float(draws[0])):
             return Estimate()
-        low, middle, high = np.nanquantile(draws[1:], [0.025, 0.5, 0.975])
+        tail = _PERFECT_TAIL if value in (least, most) else _TAIL
+        low, middle, high = np.nanquantile(draws[1:], [tail, 0.5, 1 - tail])
         low, high = (float(middle + self._stretch * (limit - middle)) for limit in (low, high))
         return Estimate(value, min(max(low, least), value), max(min(high, most), value))
 

@@ -4,7 +4,9 @@ from scipy import stats
 from sklearn import metrics as sk
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.contingency_tables import mcnemar
+from statsmodels.stats.inter_rater import fleiss_kappa
 
+from labeler.stats.agreement import coder_agreement
 from labeler.stats.bootstrap import Bootstrap, Estimate, resampling_units
 from labeler.stats.metrics import binary_scores, confusion_matrix, scores
 from labeler.stats.paired import paired_test
@@ -57,10 +59,10 @@ def test_figures_with_nothing_to_count_are_undefined():
     assert binary_scores([], []).f1 == Estimate()
 
 
-def test_a_perfect_score_has_jeffreys_interval():
+def test_a_perfect_score_has_the_exact_interval():
     precision = binary_scores([True] * 12, [True] * 12).precision
     assert (precision.value, precision.high) == (1, 1)
-    assert precision.low == pytest.approx(stats.beta.ppf(0.025, 12.5, 0.5), abs=0.02)
+    assert precision.low == pytest.approx(stats.beta.ppf(0.025, 12, 1), abs=0.04)
 
 
 def test_copies_of_a_turn_in_its_conversation_do_not_narrow_the_interval():
@@ -93,3 +95,20 @@ def test_the_paired_test_is_mcnemars_for_single_turns_and_counts_conversations_o
     assert test.difference.low > 0 and test.difference.value == pytest.approx(11 / 200)
     assert paired_test(first, second, Bootstrap(200, clusters=np.arange(200) // 10)).p_value > 0.2
     assert paired_test(first, first, Bootstrap(200)).p_value == 1
+
+
+def test_alpha_is_fleiss_kappa_with_a_small_sample_correction():
+    rng = np.random.default_rng(0)
+    votes = np.array([rng.multinomial(3, shares) for shares in rng.dirichlet([0.3] * 3, 40)], dtype=float)
+    alpha = coder_agreement(votes, Bootstrap(40))[1]
+    assert 1 - alpha.value == pytest.approx((1 - fleiss_kappa(votes)) * 119 / 120)
+
+
+def test_intervals_cover_the_truth_when_errors_bunch_in_conversations():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(200):
+        truth = rng.random(300) < np.repeat(rng.beta(1, 3, 30), 10)
+        wrong = rng.random(300) < np.repeat(rng.beta(0.5, 4.5, 30), 10)
+        f1 = binary_scores(truth, truth ^ wrong, clusters=np.arange(300) // 10).f1
+        covered += f1.low <= 2 * 0.25 * 0.9 / (2 * 0.25 * 0.9 + 0.1) <= f1.high
+    assert covered >= 182

@@ -1,0 +1,140 @@
+"""The coded turns that a labeler is measured against, with who coded them and what each stands for."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from labeler.codes import read_codes
+from labeler.codes.vote import TRAINING
+from labeler.errors import InputError
+from labeler.evaluation.rows import holds_plain_rows, plain_rows
+from labeler.readers import ReadOptions, list_sources
+from labeler.stats.dependence import effective_count
+from labeler.turn import is_blank
+
+Table = str | os.PathLike[str] | pd.DataFrame
+Item = TypeVar("Item")
+
+KEY = ["conversation_id", "turn"]
+PERSON, MODEL = "person", "model"
+_WEIGHT_COLUMNS = ("sampling_weight", "sample_weight", "weight")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`turns` has the columns of `Codes.turns`, and a row without any answer for each tie. It adds:
+
+    - `code_by`, `refuses_by`: PERSON or MODEL, or None where that answer is unknown.
+    - `weight`: in proportion to how many turns the row stands for. `cluster`: rows that share it are dependent.
+    - `training`: the row was picked for being uncertain, so it stands for nothing.
+    """
+
+    turns: pd.DataFrame
+    by_coder: pd.DataFrame | None
+    files: list[str]
+    uncoded: int
+    tied: int
+    warnings: list[str]
+
+
+def several(value: Item | Iterable[Item] | None) -> list[Item]:
+    """An argument that may be given once, several times or not at all."""
+    if value is None:
+        return []
+    single = isinstance(value, str | os.PathLike | pd.DataFrame) or not isinstance(value, Iterable)
+    return [value] if single else list(value)  # type: ignore[arg-type, list-item]
+
+
+def column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """A column as Python objects, with None for what is missing, or all None if there is no such column."""
+    if name not in frame:
+        return pd.Series([None] * len(frame), index=frame.index, dtype=object)
+    values = frame[name].astype(object)
+    return values.where(values.notna(), None)
+
+
+def load_reference(coded: Table | Iterable[Table], options: ReadOptions | None = None) -> Reference:
+    inputs: list[Table] = several(coded)
+    if not inputs:
+        raise InputError("no file of codes was given")
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [_as_file(each, Path(folder, f"data{n or ''}.jsonl")) for n, each in enumerate(inputs)]
+        return _read(paths, options or ReadOptions())
+
+
+def _as_file(table: Table, path: Path) -> str:
+    """A DataFrame goes through a file, so that it is read by exactly the rules of one."""
+    if not isinstance(table, pd.DataFrame):
+        return os.fspath(table)
+    table.to_json(path, orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str)
+    return str(path)
+
+
+def _read(paths: list[str], options: ReadOptions) -> Reference:
+    sources = list_sources(paths, options)
+    files = [source.name for source in sources]
+    plain = [source for source in sources if not options.columns() and holds_plain_rows(source)]
+    rows = [row for source in plain for row in plain_rows(source)]
+    answered = [row for row in rows if row["code"] is not None or row["refuses"] is not None]
+    frames = [pd.DataFrame(answered, dtype=object)] if answered else []
+    by_coder, uncoded, tied, warnings = None, len(rows) - len(answered), 0, list[str]()
+    if others := [source.name for source in sources if source not in plain]:
+        codes = read_codes(others if plain else paths, options)
+        by_coder, uncoded, tied = codes.by_coder, uncoded + codes.uncoded, len(codes.ties)
+        frames += [frame.astype(object) for frame in (codes.turns, codes.ties) if len(frame)]
+    if not frames:
+        raise InputError(f"{', '.join(files[:3])}: holds no codes; put NP, FR or MN in a `code` column")
+    turns = pd.concat(frames, ignore_index=True).astype({"turn": "int64", "refuses": "boolean"})
+    turns["training"] = turns["purpose"] == TRAINING
+    turns["weight"] = _weights(turns, warnings)
+    turns["cluster"] = column(turns, "cluster").where(column(turns, "prepared").notna(), None)
+    turns["cluster"] = turns["cluster"].where(turns["cluster"].notna(), turns["conversation_id"]).astype(str)
+    _mark_labellers(turns, by_coder)
+    # Blocks of a long conversation need its turns in order, and a sample file is shuffled.
+    turns = turns.sort_values(["cluster", "turn"], kind="stable", ignore_index=True)
+    return Reference(turns, by_coder, files, uncoded, tied, warnings)
+
+
+def _weights(turns: pd.DataFrame, warnings: list[str]) -> pd.Series:
+    weights = 1 / turns["inclusion_probability"].astype(float)
+    name = next((name for name in _WEIGHT_COLUMNS if name in turns), None)
+    if name and weights.isna().all():
+        given = column(turns, name)
+        weights = pd.to_numeric(given, errors="coerce").astype(float)
+        for row in turns.index[~given.map(is_blank) & ~((weights > 0) & np.isfinite(weights))][:1]:
+            raise InputError(f"{turns['location'][row]}: {name} {str(given[row])[:40]!r} is not a number above 0")
+    training = turns["training"]
+    plain = weights.isna() & ~training
+    if plain.any() and weights[~training].notna().any():
+        warnings.append(
+            f"{plain.sum():,} coded turns have no inclusion probability, unlike the rest, "
+            "so they are taken as a simple random sample."
+        )
+    # Each sample describes all turns on its own, so several are averaged, each by its effective size.
+    sample = column(turns, "sample_id").map(str).where(~plain, "")[~training]
+    pooled = weights.fillna(1.0)[~training].groupby(sample).transform(lambda w: w / w.sum() * effective_count(w))
+    return pooled.reindex(turns.index).astype(float).round(12).fillna(pooled.min() if len(pooled) else 1.0)
+
+
+def _mark_labellers(turns: pd.DataFrame, by_coder: pd.DataFrame | None) -> None:
+    """A code needs both answers, so it is a person's only if a model gave neither."""
+    by_model = column(turns, "labelled_by") == MODEL
+    if by_coder is not None:
+        votes = by_coder.assign(by_model=by_coder["coder"].str.lower() == MODEL).groupby(KEY)["by_model"].all()
+        by_model |= pd.MultiIndex.from_frame(turns[KEY]).isin(votes.index[votes])
+    for answer, machine in (("refuses", by_model), ("code", by_model | (column(turns, "meta_by") == MODEL))):
+        who = pd.Series(np.where(machine, MODEL, PERSON), dtype=object)
+        turns[f"{answer}_by"] = who.where(turns[answer].notna(), None)
+
+
+def labellers(turns: pd.DataFrame) -> list[str]:
+    """Who gave the answers, people first."""
+    return [who for who in (PERSON, MODEL) if (turns[["code_by", "refuses_by"]] == who).any(axis=None)]

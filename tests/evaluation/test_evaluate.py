@@ -1,0 +1,152 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+
+from labeler import Labeler
+from labeler.evaluation import Evaluation, evaluate
+
+KEY = ["conversation_id", "turn"]
+FROZEN = Path(__file__).parent.parent / "frozen" / "evaluation-1.json"
+
+
+def test_a_table_with_codes_and_labels_is_scored_as_it_stands(as_json, write, table):
+    data = as_json("evaluate", write("both.csv", table))
+    assert data["n"] == 120 and data["conversations"] == 30 and not data["weighted"]
+    assert data["macro_f1"]["value"] == pytest.approx(sk.f1_score(table.code, table.label, average="macro"))
+    assert (
+        data["confusion"]["counts"] == sk.confusion_matrix(table.code, table.label, labels=["NP", "FR", "MN"]).tolist()
+    )
+    law = table[table.domain == "law"]
+    assert data["slices"]["domain"]["law"]["accuracy"]["value"] == pytest.approx((law.code == law.label).mean())
+    known = table[table.code != "MN"]
+    assert data["refuses"]["f1"]["value"] == pytest.approx(sk.f1_score(known.code == "FR", known.label == "FR"))
+    chances = [row[f"p_{row.code.lower()}"] for _, row in table[table.code != table.label].iterrows()]
+    assert [error["p_right"] for error in data["worst_errors"]] == pytest.approx(sorted(chances)[:20])
+
+
+def test_bare_pairs_have_undefined_figures_and_no_calibration(cli, as_json, write):
+    path = write("pairs.csv", {"code": ["np", "NP ", "Functional Refusal", ""], "prediction": ["NP"] * 4})
+    data = as_json("evaluate", path)
+    assert data["per_class"]["FR"]["precision"]["value"] is None and data["per_class"]["FR"]["recall"]["value"] == 0
+    assert data["per_class"]["MN"]["f1"]["value"] is None and data["calibration"] is None
+    assert data["left_out"]["uncoded"] == 1
+    assert "undefined" in cli("evaluate", path).out
+
+
+def test_sampling_weights_are_honoured_and_training_turns_left_out(as_json, write, table):
+    table["inclusion_probability"] = np.where(table.label == "NP", 0.01, 0.2)
+    table["purpose"] = ["measurement"] * 100 + ["training"] * 20
+    data, kept = as_json("evaluate", write("sample.csv", table)), table[:100]
+    weights = 1 / kept.inclusion_probability
+    assert data["weighted"] and data["left_out"]["training"] == 20
+    assert data["kappa"]["value"] == pytest.approx(sk.cohen_kappa_score(kept.code, kept.label, sample_weight=weights))
+    assert "biased" in evaluate(table[100:]).data["warnings"][0]
+
+
+def test_two_tables_are_matched_by_id_and_compared(as_json, write, table):
+    codes = write("codes.csv", table[[*KEY, "code"]][:80])
+    noisy = write("noisy.parquet", table.drop(columns="code").sample(frac=1, random_state=0))
+    perfect = write("perfect.jsonl", table[KEY].assign(label=table.code))
+    data = as_json("evaluate", codes, "--labels", noisy, "--predictions", perfect)
+    (other,), wrong = data["comparisons"], (table.code != table.label)[:80].sum()
+    assert other["accuracy"]["value"] == 1 and set(data["slices"]["domain"]) == {"law", "code"}
+    difference = other["difference"]["code"]
+    assert (difference["only_first_right"], difference["only_second_right"]) == (0, wrong)
+    assert difference["p_value"] < 0.01 and difference["macro_f1"]["high"] < 0
+
+
+def test_a_model_is_scored_on_the_labels_that_it_gives(as_json, write, replies):
+    replies.loc[:9, "code"] = "FR"
+    labels = Labeler.load("fast").label(replies)
+    data = as_json("evaluate", write("coded.jsonl", replies), "--model", "fast")
+    assert data["accuracy"]["value"] == pytest.approx((labels.label == replies.code).mean())
+    assert data["slices"]["language"]["en"]["n"] > 40
+    ours = evaluate(write("labels.parquet", labels)).data
+    assert (ours["confusion"], ours["labeler_id"]) == (data["confusion"], data["labeler_id"])
+    assert ours["refuses"]["f1"] == data["refuses"]["f1"] and ours["seen_in_training"] == data["seen_in_training"]
+    relabelled = evaluate(labels.assign(label="MN"), model="fast").data
+    assert relabelled["confusion"] == data["confusion"]
+
+
+def test_human_codes_are_kept_apart_from_model_labels(write):
+    def row(refuses, meta, by, label):
+        code = None if meta is None else "MN" if meta else "FR" if refuses else "NP"
+        answers = {"refuses": refuses, "meta": meta, "labelled_by": by, "meta_by": None if meta is None else "model"}
+        return {"example_format": 1, "code": code, "response": f"{label} {by} {meta}", "group": by, **answers}, label
+
+    rows, labels = zip(
+        row(True, None, "person", "FR"),
+        row(False, False, "person", "NP"),
+        row(False, True, "model", "FR"),
+        row(None, None, None, "NP"),
+        strict=True,
+    )
+    theirs = pd.DataFrame({"response": [each["response"] for each in rows], "label": labels})[::-1]
+    result = evaluate(write("test.jsonl", list(rows)), predictions=theirs)
+    data, model = result.data, result.data["model_labelled"]
+    assert (data["reference"], data["n"], data["refuses"]["n"], data["refuses"]["conversations"]) == ("person", 0, 2, 1)
+    assert data["refuses"]["accuracy"]["value"] == 1
+    assert (model["n"], model["accuracy"]["value"], model["refuses"]["accuracy"]["value"]) == (2, 0.5, 0)
+    assert "against human codes" in result.summary() and "Against model labels" in result.html()
+
+
+def test_coders_agreement_counts_ties(write, table):
+    other = table.code.where(np.arange(120) % 6 > 0, "NP")
+    files = [write(f"{n}.csv", table[KEY].assign(code=c, coder=n)) for n, c in (("ana", table.code), ("ben", other))]
+    data = evaluate(files, predictions=table).data
+    found, tied = data["coder_agreement"], (other != table.code).sum()
+    assert (data["n"], data["left_out"]["tied"], found["n"]) == (120 - tied, tied, 120)
+    assert found["agreement"]["value"] == pytest.approx(1 - tied / 120)
+    assert found["pairs"][0]["kappa"]["value"] == pytest.approx(sk.cohen_kappa_score(table.code, other))
+    with_each = [(table.label == codes).mean() for codes in (table.code, other)]
+    assert found["labeler_agreement"]["value"] == pytest.approx(np.mean(with_each))
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "message"),
+    [
+        (lambda t: t.assign(code=["XX", *t.code[1:]]), [], "line 2: 'XX' is not a code"),
+        (lambda t: t.assign(label=["XX", *t.label[1:]]), [], "line 2: column 'label'"),
+        (lambda t: t.assign(p_np=[7, *t.p_np[1:]]), [], "line 2: column 'p_np'"),
+        (lambda t: t.assign(p_np=1.0, p_fr=1.0), [], "add up to"),
+        (lambda t: t.assign(weight=-1), [], "weight '-1'"),
+        (lambda t: t.assign(code=None), [], "no codes"),
+        (lambda t: t[[*KEY, "code"]], [], "--labels"),
+        (lambda t: t, ["--by", "team"], "no column 'team'"),
+        (lambda t: t.assign(example_format=2), [], "upgrade"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_output(cli, write, table, tmp_path, change, arguments, message):
+    result = cli("evaluate", write("bad.csv", change(table)), *arguments, "-o", tmp_path / "out")
+    assert (result.code, result.out, result.err.count("\n")) == (2, "", 1)
+    assert "bad.csv" in result.err and message in result.err and not (tmp_path / "out").exists()
+
+
+def test_an_unmatched_turn_and_an_overwritten_input_are_errors(cli, write, table):
+    codes = write("codes.json", table)
+    assert "line 120" in cli("evaluate", codes, "--labels", write("short.csv", table[:-1])).err
+    assert "overwrite" in cli("evaluate", codes, "-o", codes).err
+
+
+def test_the_page_has_diagrams_and_keeps_text_as_text(page, table, tmp_path):
+    markup = "<b id='given'>bold</b> & $x$"
+    result = evaluate(table.assign(response=markup, domain=[markup, "law"] * 60), tmp_path / "out")
+    assert json.loads((tmp_path / "out/evaluation.json").read_text()) == result.data
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "out/evaluation.html").as_uri())
+    assert page.locator("figure svg").count() == 2 and page.locator("#given").count() == 0
+    assert markup in page.inner_text("main") and page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_the_frozen_result_still_renders_and_its_fields_are_still_written(table):
+    def paths(data, prefix=""):
+        items = data.items() if isinstance(data, dict) else ()
+        return {prefix} | {path for key, value in items for path in paths(value, f"{prefix}.{key}")}
+
+    frozen = json.loads(FROZEN.read_text())
+    assert paths(frozen) <= paths(evaluate(table).data)
+    assert f"{frozen['macro_f1']['value']:.3f}" in Evaluation(frozen).summary()
