@@ -1,6 +1,6 @@
 """Coverage, width and false findings of corrected rates, on simulated labels whose true rate is known.
 
-python scripts/simulate_correction.py [--runs 1000] [coverage] [contrast] [stress]
+python scripts/simulate_correction.py [--runs 400] [coverage] [contrast] [stress]
 """
 
 from __future__ import annotations
@@ -119,7 +119,7 @@ if __name__ == "__main__":
     parts = {"coverage": coverage, "contrast": contrast, "stress": stress}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=400)
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](arguments.runs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,19 +10,21 @@ from itertools import chain
 from pathlib import Path
 
 from labeler.codes.label_studio import is_task, task_votes
-from labeler.codes.vote import Columns, Record, Vote, columns_of, row_votes
+from labeler.codes.vote import Columns, Record, Vote, columns_of, is_journal, row_votes
 from labeler.errors import InputError
 from labeler.readers import ReadOptions, Source, read_source
 from labeler.readers.sources import STDIN
 from labeler.readers.tabular import read_records
 from labeler.readers.values import fold
 
+log = logging.getLogger(__name__)
+
 _TRANSCRIPT_KEYS = frozenset({"messages", "conversations", "choices", "mapping", "chatmessages", "dialogue"})
 _SPREADSHEETS = frozenset({".csv", ".tsv", ".xlsx", ".txt"})
 
 
-def file_votes(source: Source, options: ReadOptions | None = None) -> Iterator[Vote]:
-    """Every vote in a file, with blanks, in order."""
+def file_votes(source: Source, options: ReadOptions | None = None, *, coded: bool = True) -> Iterator[Vote]:
+    """Every vote in a file, with blanks, in order. A `coded` table must have a column of codes."""
     options = options or ReadOptions()
     records = _records(source) if options == ReadOptions() else iter(())
     first = next(records, None)
@@ -30,7 +33,7 @@ def file_votes(source: Source, options: ReadOptions | None = None) -> Iterator[V
         return
     columns = columns_of(tuple(first[1]))
     spreadsheet = not _SPREADSHEETS.isdisjoint(suffix.lower() for suffix in Path(source.name).suffixes)
-    has_codes = False
+    has_codes = not coded
     for number, (location, record) in enumerate(chain([first], records), 1):
         task = is_task(record)
         columns = columns_of(tuple(record))
@@ -57,8 +60,18 @@ def _records(source: Source) -> Iterator[tuple[str, Record]]:
         if source.path is None:
             raise
         return  # The transcript readers read it, or name the fault.
-    if first is not None:
-        yield from chain([first], records)
+    if first is None:
+        return
+    yield first
+    count = 1
+    try:
+        for item in records:
+            count += 1
+            yield item
+    except InputError:
+        if not (is_journal(first[1]) and source.path and source.path.read_bytes().count(b"\n") == count):
+            raise
+        log.warning("%s: its last line was cut off while being written, and is left out", source.name)
 
 
 def _needs_readers(record: Record) -> bool:

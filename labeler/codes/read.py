@@ -148,7 +148,7 @@ def _settle(key: Key, votes: list[Vote]) -> dict[str, Any]:
         "response": texts.response,
         "coders": len(votes),
         "location": first.location,
-        "keyed_by": "text" if not first.given_id else "conversation" if first.turn is None else "turn",
+        "keyed_by": first.keyed_by,
     }
     for vote in (first, *votes):
         row |= {name: None if value == "" else value for name, value in vote.others.items() if name not in row}

@@ -52,6 +52,11 @@ class Vote:
     journal: bool = False
     final: bool = False
 
+    @property
+    def keyed_by(self) -> str:
+        """The finest thing that the row names: "turn", "conversation", or only its "text"."""
+        return "text" if not self.given_id else "conversation" if self.turn is None else "turn"
+
 
 class Columns:
     """Which field of a row holds what."""
@@ -92,6 +97,11 @@ def _coder_columns(keys: tuple[str, ...]) -> dict[str, str | None]:
 @lru_cache(maxsize=256)
 def columns_of(keys: tuple[str, ...]) -> Columns:
     return Columns(keys)
+
+
+def is_journal(record: Record) -> bool:
+    """Whether the review page wrote this row, so that a later row by the same coder replaces it."""
+    return FORMAT_COLUMN in record and "coded_at" in record
 
 
 def _choice(value: Any) -> Any:
@@ -194,7 +204,7 @@ def row_votes(location: str, record: Record, *, spreadsheet: bool = False) -> li
         if (key := columns.layout.first(role)) and key in others:
             others[role] = name_text(others.pop(key))
     shared = (probability, purpose, _text(cell(columns.prompt)), response, others)
-    journal = columns.ours and "coded_at" in record
+    journal = is_journal(record)
     return [
         Vote(location, name, turn, code, refuses, coder or name_text(cell(columns.coder)), *shared, journal=journal)
         for coder, code, refuses in answers or [(None, None, None)]

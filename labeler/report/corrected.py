@@ -24,21 +24,14 @@ from labeler.codes.weights import design_weights
 from labeler.errors import InputError
 from labeler.report.estimates import Json
 from labeler.report.turns import OUTCOMES, Turns
-from labeler.stats.correction import CodedSample, TooFewCodes
+from labeler.stats.correction import CodedSample, TooFewCodes, label_strata
 from labeler.stats.dependence import Mask
+from labeler.stats.sampling import label_numbers
 from labeler.table.read import label_columns
 from labeler.turn import LABELS
 
-# Predicted MN is split by whether it also refuses, if each part has this many codes.
-_CODES_TO_SPLIT = 8
 _NOT_RANDOM_P = 0.001
 _TIES_LISTED = 200
-
-
-def _strata(frame: pd.DataFrame, coded: np.ndarray) -> np.ndarray:
-    stratum = frame["FR"].to_numpy(int) + 2 * frame["MN"].to_numpy(int)
-    split = stratum + (frame["MN"] & frame["any_refusal"]).to_numpy(int)
-    return split if np.bincount(split[coded], minlength=4)[2:].min() >= _CODES_TO_SPLIT else stratum
 
 
 def _some(number: int, noun: str) -> str:
@@ -50,7 +43,7 @@ class CodeCorrector:
 
     def __init__(self, frame: pd.DataFrame, codes: Codes, coded: pd.DataFrame, positions: np.ndarray) -> None:
         self._frame, self._codes, self._coded, self._positions = frame, codes, coded, positions
-        self._stratum = _strata(frame, positions)
+        self._stratum = label_strata(label_numbers(frame["label"]), frame["any_refusal"], positions)
         here = frame.iloc[positions]
         truth = {label: (coded["code"] == label).to_numpy(bool) for label in LABELS}
         # A plain MN code does not say whether the turn also refuses, so the labeler's answer stands.

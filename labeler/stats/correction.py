@@ -28,6 +28,13 @@ from labeler.stats.weighted_sum import CRITICAL, Term, WeightedSum, ratio_interv
 # Beyond this share of a group's turns in strata without a code, its "corrected" rate would be mostly a guess.
 _MAX_UNCODED_SHARE = 0.5
 _MIN_AGREEMENT = 0.25
+_CODES_TO_SPLIT = 8
+
+
+def label_strata(label: NDArray[np.intp], refuses: ArrayLike, coded: ArrayLike) -> NDArray[np.intp]:
+    """The labels 0, 1 and 2, with 3 for an MN that also refuses if both kinds of MN have enough codes."""
+    split = label + ((label == 2) & np.asarray(refuses, dtype=bool))
+    return split if np.bincount(split[np.asarray(coded)], minlength=4)[2:].min() >= _CODES_TO_SPLIT else label
 
 
 class TooFewCodes(ValueError):

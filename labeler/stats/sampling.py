@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
 
 from labeler.stats.dependence import Floats
 
@@ -14,7 +15,13 @@ _EQUAL_PART = 0.2
 # A group smaller than this share of the turns is favoured no more than one of this size.
 _SMALL_GROUP = 0.05
 # One turn from every stratum is guaranteed only while that takes no more than this part of the sample from others.
-_GUARANTEE_COST = 0.25
+_GUARANTEE_COST = 0.2
+
+
+def label_numbers(labels: ArrayLike) -> NDArray[np.intp]:
+    """0, 1 and 2 for NP, FR and MN."""
+    names = np.asarray(labels, dtype=object)
+    return ((names == "FR") + 2 * (names == "MN")).astype(np.intp)
 
 
 def _priority(label: NDArray[np.intp], domain: NDArray[np.intp], side: NDArray[np.intp], sizes: Floats) -> Floats:
@@ -31,11 +38,12 @@ def _priority(label: NDArray[np.intp], domain: NDArray[np.intp], side: NDArray[n
 
 def _spread_over(priority: Floats, n: int, least: Floats, most: Floats) -> Floats:
     """Counts that sum to n, in proportion to `priority` as far as their bounds allow."""
-    low, high = 0.0, float((most / priority).max())
-    for _ in range(100):
-        scale = (low + high) / 2
-        low, high = (scale, high) if np.clip(scale * priority, least, most).sum() < n else (low, scale)
-    return np.clip(high * priority, least, most)
+
+    def counts(scale: float) -> Floats:
+        return np.minimum(np.maximum(scale * priority, least), most)
+
+    highest = float((most / priority).max()) * 2
+    return counts(brentq(lambda scale: counts(scale).sum() - n, 0.0, highest, xtol=1e-12, maxiter=500))
 
 
 def _allocate(priority: Floats, n: int, available: Floats) -> Floats:
@@ -71,7 +79,7 @@ def stratified_sample(
     priority = _priority(label[first], domain[first], side[first], sizes.astype(float))
     counts = _allocate(priority, n, available.astype(float))
     # Systematic rounding: each stratum gets its count rounded up or down, with exactly that count as the mean.
-    edges = np.minimum(np.floor(np.cumsum(counts).round(9) + rng.random()), n)
+    edges = np.minimum(np.floor(np.cumsum(counts).round(7) + rng.random()), n)
     drawn = np.diff(edges, prepend=0)
     shuffled = rng.permutation(free)
     shuffled = shuffled[np.argsort(stratum[shuffled], kind="stable")]

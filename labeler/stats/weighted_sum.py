@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from scipy.optimize import brentq
@@ -37,6 +38,18 @@ class Term(NamedTuple):
         return min(2 * self.rate / (linear + root) if linear > 0 else (linear - root) / (2 * pull), 1.0)
 
 
+def _root(rising: Callable[[float], float], guess: float, low: float, high: float) -> float:
+    """Where a rising function crosses zero, or the bound that it reaches first. A good guess saves most of the work."""
+    rising = cache(rising)
+    near = min(max(guess, low), high)
+    step = -0.5 if rising(near) > 0 else 0.5
+    while (far := min(max(near + step, low), high)) != near:
+        if (rising(far) > 0) == (step > 0):
+            return float(brentq(rising, near, far, xtol=1e-6))
+        near, step = far, 2 * step
+    return near
+
+
 @dataclass(frozen=True)
 class WeightedSum:
     """An estimate whose error is that of its `terms`, plus an unmeasured part of at most `below` or `above`."""
@@ -61,16 +74,13 @@ class WeightedSum:
     def _solve(self, sign: int, excess: Callable[[float, float], float]) -> tuple[float, float]:
         """Move down (sign 1) or up (-1) until `excess` of the distance and the statistic reaches zero."""
 
+        @cache
         def at(log: float) -> tuple[float, float]:
             error, statistic = self._moved(sign * math.exp(log))
             return sign * error, sign * statistic
 
-        low, high = _LOG_MULTIPLIERS
-        if excess(*at(high)) <= 0:
-            return at(high)
-        if excess(*at(low)) >= 0:
-            return at(low)
-        return at(brentq(lambda log: excess(*at(log)), low, high, xtol=1e-7))
+        variance = sum(weight**2 * (rate * (1 - rate) + 1 / size) / size for weight, rate, size in self.terms)
+        return at(_root(lambda log: excess(*at(log)), math.log(CRITICAL / math.sqrt(variance)), *_LOG_MULTIPLIERS))
 
     def limit(self, sign: int) -> float:
         """The lower (sign 1) or upper (-1) end of the 95% interval."""
@@ -97,10 +107,10 @@ def ratio_interval(first: WeightedSum, second: WeightedSum) -> tuple[float, floa
     def end(sign: int) -> float | None:
         def excess(log: float) -> float:
             ratio = math.exp(log)
-            return first.minus(second, ratio).limit(sign) / (1 + ratio)
+            return -first.minus(second, ratio).limit(sign) / (1 + ratio) + sign * 1e-10
 
-        if excess(-_LOG_RATIO_LIMIT) <= 1e-9 or excess(_LOG_RATIO_LIMIT) >= -1e-9:
-            return None
-        return math.exp(brentq(excess, -_LOG_RATIO_LIMIT, _LOG_RATIO_LIMIT, xtol=1e-5))
+        guess = math.log((first.estimate + 0.01) / (second.estimate + 0.01)) - sign * 0.5
+        log = _root(excess, guess, -_LOG_RATIO_LIMIT, _LOG_RATIO_LIMIT)
+        return math.exp(log) if abs(log) < _LOG_RATIO_LIMIT else None
 
     return end(1) or 0.0, end(-1)
