@@ -16,7 +16,7 @@ from labeler.stats.baseline import Baseline, Floats, Ints, fit_baseline, gross_o
 
 MIN_HISTORY = 7
 FALSE_ALARM_RATE = 0.001
-_ALLOWANCE = 1.0  # What the CUSUM forgives each window. It is quickest for a shift of twice this many deviations.
+_ALLOWANCE = 1.25  # What the CUSUM forgives each window. It is quickest for a shift of twice this many deviations.
 _MIN_EXCESS = 2.5  # However unlikely, one or two refusals are not a spike.
 _RECOVERED = np.log(100)  # The odds for the baseline's rate against the incident's at which an incident is over.
 _STILL_HIGH = 3.0
@@ -183,7 +183,8 @@ class _Watch:
             incident.end, incident.recovery = now, 0.0
             if now - incident.start + 1 >= self.calendar.settle:
                 self._settle(incident)
-        elif incident.recovery > _RECOVERED:
+        # A long incident has had many chances to dip, so it takes more to end it.
+        elif incident.recovery > _RECOVERED + 1.5 * np.log(incident.end - incident.start + 1):
             self._close(incident)
 
     def _escalates(self, incident: Incident, now: int) -> bool:

@@ -16,9 +16,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 # A short history may look calm by luck, so it is pooled with this many windows of mildly overdispersed traffic.
-_PRIOR_WINDOWS = 4.0
-_PRIOR_DISPERSION = 1.5
-# Small windows cannot show how far the true rate wanders. A much larger one is allowed this share of the rate.
+_PRIOR_WINDOWS = 10.0
+_PRIOR_DISPERSION = (1.1, 1.5)
+# Until history shows more, the true rate is taken to wander by this share of itself.
 _ASSUMED_WANDER = 0.15
 # Dispersion up to this may come from refusals bunching in conversations, which does not fade at low volume.
 _BUNCHING = 3.0
@@ -57,14 +57,16 @@ class Baseline:
     def score(self, events: Floats, turns: Floats) -> Floats:
         """A score that is near standard normal while nothing has changed, even at a handful of events.
 
-        It is the signed root of the quasi-binomial deviance between window and baseline, taken through Student's
-        t because the dispersion is an estimate. Half an event is added to the baseline, so that zero is no certainty.
+        It is the signed root of the quasi-binomial deviance between window and baseline, corrected for skew, and
+        taken through Student's t because the dispersion is an estimate. Half an event is added to the baseline, so
+        that zero is no certainty.
         """
         spread = self.dispersion_at(turns)
         k, n = events / spread, np.maximum(turns, _TINY) / spread
         old_k, old_n = self.events / self.dispersion + 0.5, self.turns / self.dispersion + 1
         pooled = (k + old_k) / (n + old_n)
-        root = np.sqrt(np.maximum(_deviance(k, n, pooled) + _deviance(old_k, old_n, pooled), 0))
+        deviance = np.maximum(_deviance(k, n, pooled) + _deviance(old_k, old_n, pooled), 0)
+        root = np.sqrt(deviance * _skew_discount(k / n, pooled, spread))
         size = -special.ndtri(np.maximum(special.stdtr(self.df, -root), 1e-300))
         return np.sign(k / n - pooled) * size
 
@@ -79,6 +81,15 @@ class Baseline:
 def _deviance(events: Floats, turns: Floats, rate: Floats) -> Floats:
     others = np.maximum(turns - events, 0)
     return 2 * (special.rel_entr(events, turns * rate) + special.rel_entr(others, turns * (1 - rate)))
+
+
+def _skew_discount(rate: Floats, usual: Floats, dispersion: Floats) -> Floats:
+    """A small rate that wanders has a long upper tail: the negative binomial's deviance over the quasi-Poisson's."""
+    extra = np.maximum((dispersion - 1) * (1 - 2 * usual), 1e-4)
+    ratio, size = np.maximum(rate / usual, 1.05), 1 / extra
+    poisson = ratio * np.log(ratio)
+    skewed = poisson - (ratio + size) * np.log1p((ratio - 1) / (1 + size))
+    return np.where(rate > usual, (1 + extra) * skewed / (poisson - ratio + 1), 1.0)
 
 
 def fit_baseline(events: Floats, turns: Floats, cycles: Sequence[Ints] = ()) -> Baseline:
@@ -120,12 +131,16 @@ def fit_baseline(events: Floats, turns: Floats, cycles: Sequence[Ints] = ()) -> 
     binomial = (turns * fitted * (1 - fitted) * (1 - turns / peers)).sum(axis=1)
     seen = (residual**2).sum(axis=1) / np.maximum(binomial, 1e-6)
     df = np.maximum(worth * (windows - phases) / np.maximum(windows, 1), 1)
-    pooled = (seen * df + _PRIOR_DISPERSION * _PRIOR_WINDOWS) / (df + _PRIOR_WINDOWS)
-    dispersion = np.maximum(np.maximum(seen, pooled), 1)
+    usual = np.minimum(own_events, own_turns - own_events) / np.maximum(own_turns, _TINY) * volume
+    prior = np.clip(1 + _ASSUMED_WANDER**2 * usual, *_PRIOR_DISPERSION)
+    # The prior says little about traffic that is plainly rougher than it.
+    weight = _PRIOR_WINDOWS * (prior / np.maximum(seen, prior)) ** 2
+    dispersion = np.maximum((seen * df + prior * weight) / (df + weight), 1)
     scaled = residual / np.sqrt(divisor)
     correlation = (scaled[:, 1:] * scaled[:, :-1]).sum(axis=1) / ((scaled**2).sum(axis=1) + 1e-6)
     correlation = np.clip(correlation - 0.5 / np.sqrt(np.maximum(windows, 1)), 0, 0.9)
-    return Baseline(own_events, own_turns, dispersion, volume, df + _PRIOR_WINDOWS, correlation)
+    df = df * (1 - correlation**2) / (1 + correlation**2) + weight
+    return Baseline(own_events, own_turns, dispersion, volume, np.maximum(df, 2), correlation)
 
 
 def gross_outliers(events: Floats, turns: Floats) -> NDArray[np.bool_]:
