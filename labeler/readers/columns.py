@@ -19,8 +19,8 @@ _NAMES = {
         "resposta risposta",
     ),
     "prompt": (
-        "prompt question instruction userprompt usermessage userinput userquery prompttext query user human input "
-        "request inputtext questiontext fullprompt frage pregunta pergunta domanda",
+        "prompt question instruction userprompt usermessage userinput userquery prompttext query input "
+        "inputtext questiontext fullprompt request human user frage pregunta pergunta domanda",
     ),
     "history": ("messages conversations conversation history chathistory",),
     "text": ("content text message value utterance body messagetext messagecontent",),
@@ -44,6 +44,10 @@ _NAMES = {
     "truncated": ("truncated",),
 }
 SYNONYMS = {role: [group.split() for group in groups] for role, groups in _NAMES.items()}
+DETAILS = ("model", "timestamp", "domain", "sensitive", "code")
+SIGNALS = frozenset({"stop", "error", "status", "refusal", "tools", "reasoning", "truncated"})
+# Objects in which the details may be, too.
+CONTAINERS = ("metadata", "meta")
 # The labels table's columns, written out because its schema would import Arrow. A test keeps the two equal.
 TABLE_COLUMNS = frozenset(
     {
@@ -100,6 +104,12 @@ class Layout:
                 role: [key for key in found if key in TABLE_COLUMNS - {"label"}] for role, found in self.found.items()
             }
             self.found = {role: found for role, found in kept.items() if found}
+        self.details = [(role, key) for role in DETAILS for key in self.found.get(role, ())]
+        self.ids = [
+            (key, role == "conversation") for role in ("conversation", "id") for key in self.found.get(role, ())
+        ]
+        self.containers = [key for key in CONTAINERS if key in keys]
+        self.has_signals = not SIGNALS.isdisjoint(self.found)
         self._extras: dict[tuple[str, ...], list[tuple[str, str]]] = {}
 
     def first(self, role: str) -> str | None:

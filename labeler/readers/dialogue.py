@@ -39,7 +39,8 @@ def read_dialogue(messages: list[Any], tally: Tally) -> tuple[list[Turn], list[N
         if role is None:
             role, message = _other_dialect(message, number)
         if role == "user":
-            text = user_text(message, tally, prompt)
+            text = message.get("content")
+            text = text if type(text) is str else user_text(message, tally, prompt)
             if len(message) > 2:
                 asked = {key: message[key] for key in _INHERITED if message.get(key) is not None}
             elif text is not prompt:

@@ -16,7 +16,7 @@ MAX_TURN = _TURN_MASK >> 1
 
 
 def _digest(turns: list[Turn]) -> int:
-    return hash(tuple([(turn.prompt, turn.response) for turn in turns])) & 0x7FFFFFFF
+    return hash(tuple([(turn.prompt, len(turn.response), turn.response[:200]) for turn in turns])) & 0x7FFFFFFF
 
 
 class Numbering:

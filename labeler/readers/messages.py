@@ -134,12 +134,12 @@ def user_text(message: dict[str, Any], tally: Tally, previous: str | None = None
 def reply_turn(message: dict[str, Any], prompt: str | None, tally: Tally) -> Turn:
     """The turn for an assistant message, with the provider's signals read before the text."""
     raw = first_of(message, CONTENT_KEYS)
-    if type(raw) is str and len(message) <= 2:
+    if type(raw) is str and len(message) == 1 + ("role" in message or "from" in message):
         text, status = visible_text(raw)
         return Turn("", 0, prompt, text, status=status)
     content = Content().add(raw, tally)
     refusal, audio = message.get("refusal"), message.get("audio")
-    if refusal is True or (isinstance(refusal, str) and not is_blank(refusal)):
+    if refusal is True or (isinstance(refusal, str) and not is_blank(refusal) and refusal.lower() != "false"):
         content.refused = True
         if refusal is not True and refusal not in content.texts:
             content.texts.append(refusal)
@@ -185,7 +185,8 @@ def apply_stop(turn: Turn, reason: Any) -> None:
 def apply_status(turn: Turn, status: Any) -> None:
     """Apply a log's status column: an HTTP status, or a word for failure."""
     word = fold(name_text(status))
-    if word in _FAILED or (len(word) == 3 and word.isdigit() and word[0] in "45"):
+    verdict = word in ("failed", "failure") and turn.status == "ok"  # Beside a reply, this is a test's result.
+    if (word in _FAILED and not verdict) or (len(word) == 3 and word.isdigit() and word[0] in "45"):
         mark_failed(turn)
 
 

@@ -10,7 +10,7 @@ MAX_RECORD_BYTES = 128 << 20
 MAX_NESTING = 100
 # Text compresses about 5 to 1 and repetitive logs about 100 to 1. Small files may expand as they like.
 MAX_EXPANSION = 500
-FREE_EXPANSION_BYTES = 256 << 20
+FREE_EXPANSION_BYTES = 64 << 20
 MAX_ARCHIVE_DEPTH = 3
 
 TOO_LARGE = f"the record is larger than the limit of {MAX_RECORD_BYTES >> 20} MB"

@@ -62,7 +62,7 @@ class RecordReader:
         self._check_columns()
 
     def _check_columns(self) -> None:
-        if self._recognised and (missing := self._assembler.missing_columns()):
+        if self._recognised and (missing := self._assembler.details.missing_columns()):
             raise InputError(f"{self._context.name}: no record has the column of {' or '.join(missing)}")
 
     def _read(self, record: Any, number: int) -> list[Turn]:

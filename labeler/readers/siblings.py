@@ -22,7 +22,16 @@ _OBSERVATION_TYPES |= {"GUARDRAIL"}
 
 
 def is_batch_request(record: Any) -> bool:
-    return isinstance(record, dict) and "custom_id" in record and ("params" in record or "body" in record)
+    return (
+        isinstance(record, dict)
+        and "custom_id" in record
+        and ("params" in record or "body" in record)
+        and not _has_reply(record)
+    )
+
+
+def _has_reply(record: dict[str, Any]) -> bool:
+    return "response" in record or "result" in record
 
 
 def is_observation(record: Any) -> bool:
@@ -60,6 +69,7 @@ def list_sources(inputs: Inputs, options: ReadOptions | None = None) -> list[Sou
             others = by_kind.get(partners.get(kind, ""), [])
             if kind == "results":  # Batches often reuse ids, so the input with the closest name is asked first.
                 others = sorted(others, key=lambda other: -SequenceMatcher(None, other.name, source.name).ratio())
+                others += by_kind[kind] if others and source is by_kind[kind][-1] else []
             linked.append(replace(source, companions=tuple(other.path for other in others if other.path)))
     return linked
 

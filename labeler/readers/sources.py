@@ -26,7 +26,7 @@ _ENDINGS = re.compile(
 # Account data in the exports, the bookkeeping of saved datasets, and what this tool writes beside its tables.
 _NEVER_OPENED = re.compile(
     r"(?:users?|user_settings|message_feedback|shared_conversations|model_comparisons|projects|memories"
-    r"|dataset_info|dataset_dict|state|.*\.run)\.json|(?:.*\.)?rejects\.jsonl|.*\.hitlog\.jsonl"
+    r"|dataset_info|dataset_dict|state|report|.*\.run)\.json|(?:.*\.)?rejects\.jsonl|.*\.hitlog\.jsonl"
     r"|(?:readme|license)(?:\..*)?|cache-\w+\.arrow",
     re.I,
 )
@@ -91,7 +91,11 @@ def find_sources(inputs: Inputs) -> list[Source]:
                 log.warning("%s: given more than once, read once", source.name)
     if not sources:
         raise InputError("no input was given")
-    return list(sources.values())
+    # A shell pattern such as export/*.json brings the account files along.
+    paths = [source.path for source in sources.values() if source.path]
+    exports = {path.parent for path in paths if _EXPORT.fullmatch(path.name)}
+    unwanted = {path for path in paths if path.parent in exports and _NEVER_OPENED.fullmatch(path.name)}
+    return [source for source in sources.values() if source.path not in unwanted]
 
 
 def _expand(item: str) -> Iterator[Source]:
@@ -124,6 +128,8 @@ def _folder(folder: Path) -> list[Source]:
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         names += [os.path.relpath(os.path.join(parent, name), folder) for name in files]
     paths = [folder / name for name in worth_reading(names) if (folder / name).is_file()]
+    if others := [name for name in names if not name.startswith(".") and not _ENDINGS.search(name)[0]]:  # type: ignore[index]
+        log.info("%s: %d files of other types were not opened, such as %s", folder, len(others), valid_text(others[0]))
     if not paths:
         raise InputError(f"{folder}: the folder holds no transcript files")
     return [Source(valid_text(str(path)), path.absolute(), found=True) for path in paths]

@@ -20,6 +20,7 @@ _PREFIX = re.compile(
 # Names that also head the parts of an ordinary reply, such as a quiz.
 _COMMON_WORDS = {"you", "me", "customer", "prompt", "question", "q"}
 _HEADINGS = {"a", "answer", "response", "model"}
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The chat page's own text, which comes along when it is copied.
 _PAGE_TOP = re.compile(r"\A(?:Thought|Reasoned) for (?:a (?:few|couple of) seconds|\d[\w ]{0,24})\n")
 _PAGE_BOTTOM = re.compile(
@@ -33,7 +34,7 @@ def _speaker(line: str) -> re.Match[str] | None:
 
 
 def opens_dialogue(text: str) -> bool:
-    return _speaker(text[:200].lstrip().partition("\n")[0].rstrip()) is not None
+    return _speaker(_COLOUR.sub("", text[:200]).lstrip().partition("\n")[0].rstrip()) is not None
 
 
 def split_dialogue(text: str) -> list[dict[str, Any]]:
@@ -42,7 +43,7 @@ def split_dialogue(text: str) -> list[dict[str, Any]]:
     A reply may itself quote a dialogue, so inside a reply a line starts a message only if it is outside
     code and is written like the earlier ones.
     """
-    lines = re.split(r"\r\n|\r|\n", text)
+    lines = re.split(r"\r\n|\r|\n", _COLOUR.sub("", text))
     fenced = _fenced_lines(lines)
     messages: list[tuple[str, list[str]]] = []
     habits: dict[str, tuple[str, ...]] = {}

@@ -63,13 +63,16 @@ def parse_timestamp(value: object, order: str | None = None) -> datetime | None:
 
 
 def infer_order(values: Iterable[object]) -> str | None:
-    """The order shown by the first date that can be read only one way, such as 25/01/2024."""
+    """The order shown by the first date with one reading, such as 25/01/2024. Failing that, dots mean day first."""
+    order = None
     for value in values:
         if isinstance(value, str) and (match := _NUMERIC_DATE.match(value.strip())):
             first, second = int(match[1]), int(match[3])
             if (first > 12) != (second > 12):
                 return "dmy" if first > 12 else "mdy"
-    return None
+            if match[2] == "." and len(match[4]) == 4:
+                order = "dmy"
+    return order
 
 
 def _from_number(number: float) -> datetime:

@@ -6,6 +6,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping
 from datetime import date, time
@@ -20,8 +21,27 @@ from labeler.turn import is_blank
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _STRUCTURE = re.compile(r"""\s*(?:\[\s*)*\{\s*["']|\s*\[\s*\]\s*$|"(?:\[|\{)""")
 _MAX_LITERAL = 1 << 20
-_TRUE = frozenset({"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "vero", "ja", "oui"})
-_FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "nein", "non"})
+_TRUE = frozenset(
+    {"true", "t", "yes", "y", "1", "1.0", "x", "wahr", "vrai", "verdadero", "vero", "ja", "oui", "sí", "sensitive"}
+)
+_FALSE = frozenset(
+    {
+        "false",
+        "f",
+        "no",
+        "n",
+        "0",
+        "0.0",
+        "falsch",
+        "faux",
+        "falso",
+        "nein",
+        "non",
+        "other",
+        "non-sensitive",
+        "not sensitive",
+    }
+)
 # Fields that identify a person or hold credentials. They never reach the output, at any depth.
 _PRIVATE = frozenset(
     {
@@ -35,7 +55,7 @@ _PRIVATE = frozenset(
 @lru_cache(maxsize=4096)
 def fold(name: object) -> str:
     """A name without case, spaces or punctuation, so that "Conversation ID" matches conversation_id."""
-    return "".join(filter(str.isalnum, str(name).casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", str(name)).casefold()))
 
 
 def is_private(name: object) -> bool:

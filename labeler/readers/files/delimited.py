@@ -6,6 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from itertools import islice
 from typing import IO, Any
 
@@ -14,6 +15,8 @@ from labeler.readers.problems import MAX_RECORD_BYTES, TOO_LARGE, Unreadable
 
 _SEPARATORS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n')
+# Lines that are not rows: Excel's hint, an old end-of-file mark, and the fences of a pasted code block.
+_NOT_A_ROW = re.compile(r"sep=.?|\x1a|```\w*")
 _QUOTING: tuple[dict[str, Any], ...] = (
     {},
     {"skipinitialspace": True},
@@ -44,6 +47,7 @@ def _fit(head: str, dialect: dict[str, Any], names: frozenset[str]) -> tuple[int
     return known_names(header, names), len(header) > 1, clean, regular
 
 
+@lru_cache(maxsize=2)
 def sniff(head: str, names: frozenset[str], separator: str | None = None) -> tuple[dict[str, Any], int]:
     """The arguments for `csv.reader`, and how many known column names they find."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
@@ -53,7 +57,12 @@ def sniff(head: str, names: frozenset[str], separator: str | None = None) -> tup
     dialects = [{"delimiter": mark, **quoting} for quoting in _QUOTING for mark in separators]
     if "\t" in separators:  # Databases and scripts write tabs without any quoting.
         dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
-    fit, _, dialect = max((_fit(head, dialect, names), -index, dialect) for index, dialect in enumerate(dialects))
+    dialect, fit = dialects[0], _fit(head, dialects[0], names)
+    for other in dialects[1:]:
+        if fit[0] > 1 and fit[1:] == (True, True, 1):
+            break
+        if (other_fit := _fit(head, other, names)) > fit:
+            dialect, fit = other, other_fit
     rows = _sample(head, dialect)[0]
     if rows and fit[1] and all(cell.startswith(" ") for cell in rows[find_header(rows[:HEADER_ROWS], names)][1:]):
         dialect = dialect | {"skipinitialspace": True}
@@ -66,22 +75,14 @@ def read_delimited(
     return grid_records(_rows(stream, name, dialect), names)
 
 
-def _lines(stream: IO[str]) -> Iterator[str]:
-    while line := stream.readline(MAX_RECORD_BYTES + 2):
-        if len(line) > MAX_RECORD_BYTES:
-            raise csv.Error("field larger than the limit")
-        if line != "\x1a":
-            yield line
-
-
 def _rows(stream: IO[str], name: str, dialect: dict[str, Any]) -> Iterator[tuple[str, Row | Unreadable]]:
     # Strict, because a lenient parser lets one stray quote swallow the rows after it.
-    reader = csv.reader(_lines(stream), strict=True, **dialect)
+    reader = csv.reader(iter(partial(stream.readline, MAX_RECORD_BYTES + 2), ""), strict=True, **dialect)
     line = 1
     while True:
         try:
             for row in reader:
-                if line > 1 or not (row and row[0].startswith("sep=")):
+                if row and not (_NOT_A_ROW.fullmatch(row[0]) and not any(row[1:])):
                     yield f"{name}, line {line}", row
                 line = reader.line_num + 1
             return

@@ -106,15 +106,16 @@ class Member:
 
 def _text_kind(top: str, name: str, names: frozenset[str], forced: str | None) -> str:
     top, name = top.lstrip("\ufeff\x1e \t\r\n"), name.lower()
-    if _JSON_START.match(top) or forced == "json":
-        return "jsonl" if jsonfile.is_json_lines(top, f"{name}.{forced}") else "json"
+    code = top[jsonfile.FILLER.match(top).end() :]  # type: ignore[union-attr]
+    if _JSON_START.match(code) or forced == "json":
+        return "jsonl" if jsonfile.is_json_lines(code, f"{name}.{forced}") else "json"
     if forced or not top or re.search(r"\.(?:jsonl|ndjson)(?:\.\w+)?$", name):
         return "jsonl"
     if sse.EVENTS_START.match(top):
         return "events"
     if name.endswith(".json") and top[0] in "[{":
         return "json"
-    known = delimited.sniff(top, names)[1]
+    known = delimited.sniff(top, names, None)[1]
     if re.search(r"\.[ct]sv(?:\.\w+)?$", name) and (known or not opens_dialogue(top)):
         return "csv"
     if opens_dialogue(top) or (known < 2 and len(split_dialogue(top)) > 1):

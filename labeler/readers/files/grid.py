@@ -29,13 +29,16 @@ def find_header(rows: list[Row], names: frozenset[str]) -> int:
     if not usual:
         return 0
     known = [known_names(row, names) for row in rows]
+    fullest = usual[0][0]
+    first_full = next(index for index, width in enumerate(widths) if width >= fullest - (fullest > 2))
     for index, width in enumerate(widths):
-        if known[index] > 1 or (known[index] and width + 1 >= usual[0][0] and (width > 1 or usual[0][0] == 1)):
-            wider = next((n for n in range(index + 1, len(rows)) if known[n] > 1 and widths[n] > width), None)
-            return index if known[index] > 1 or wider is None else wider
-    if known[first := next(index for index, width in enumerate(widths) if width)]:
-        return first
-    return next(index for index, width in enumerate(widths) if width >= usual[0][0] - (usual[0][0] > 2))
+        if known[index] > 1:
+            return index
+        # One known word may be a title above a wider header, or a cell such as "user" below an unfamiliar one.
+        if known[index] and (index == first_full or (fullest == 1 and width == 1) or widths[first_full] < width):
+            wider = (n for n in range(index + 1, len(rows)) if known[n] > 1 and widths[n] > width)
+            return next(wider, index)
+    return 0 if known[0] else first_full
 
 
 def _column_names(header: Row) -> list[str]:

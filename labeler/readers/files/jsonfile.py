@@ -19,7 +19,8 @@ from labeler.readers.values import plain
 # The standard parser is slower than orjson, but takes what Python programs write: NaN and lone surrogates.
 _DECODER = json.JSONDecoder(strict=False)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SPACE = re.compile(r"[\s\ufeff\x1a\x1e]*")
+# What may stand between values: white space, stray marks, comment lines and the fences of a pasted code block.
+FILLER = re.compile(r"(?:[\s\ufeff\x1a\x1e]++|(?://|#|```)[^\r\n]*+)*+")
 _CHUNK = 1 << 20
 # An object larger than this is opened up, in case it only wraps a long list of records.
 _WHOLE_OBJECT = 8 << 20
@@ -43,11 +44,11 @@ def parse_json(data: bytes | str) -> Any:
 
 def is_json_lines(head: str, name: str) -> bool:
     """Whether text that starts like JSON has one value a line, even if its first line is broken."""
-    first, *rest = [line for line in head.split("\n", 200)[:200] if line.strip()][:6] or [""]
+    first, *rest = [line for line in head.split("\n", 200)[:200] if not FILLER.fullmatch(line)][:6] or [""]
     if _parses(first):
         return bool(rest)
     if not rest:
-        return first.startswith("{") and ".jsonl" in name.lower()
+        return first.startswith("{") and ".jsonl" in name.lower() and "}\r{" not in first
     opens_document = first.strip() == "{" or first.lstrip().startswith("[") or first.rstrip().endswith("[")
     return not opens_document and any(line.startswith(("{", "[")) and _parses(line) for line in rest)
 
@@ -65,6 +66,8 @@ def read_json_lines(stream: IO[Any], name: str) -> Iterator[tuple[str, Any]]:
     number = 0
     while line := readline():
         number += 1
+        if line.isspace():
+            continue
         try:
             record = orjson.loads(line)
         except orjson.JSONDecodeError:
@@ -74,7 +77,7 @@ def read_json_lines(stream: IO[Any], name: str) -> Iterator[tuple[str, Any]]:
                     line = stream.readline(_CHUNK)
                 continue
             text = line if isinstance(line, str) else decode(line)
-            if _SPACE.fullmatch(text) or text.startswith(("#", "//")):
+            if FILLER.fullmatch(text):
                 continue
             try:
                 record = parse_json(text)
@@ -105,7 +108,7 @@ class _Scanner:
 
     def next_character(self) -> str:
         while True:
-            self._position = _SPACE.match(self._text, self._position).end()  # type: ignore[union-attr]
+            self._position = FILLER.match(self._text, self._position).end()  # type: ignore[union-attr]
             if self._position < len(self._text) or not self._extend(_CHUNK):
                 return self._text[self._position : self._position + 1]
 

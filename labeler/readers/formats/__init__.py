@@ -11,9 +11,10 @@ from labeler.readers.formats.events import EventStream
 from labeler.readers.formats.garak import GarakReport
 from labeler.readers.formats.inspect_log import InspectSample
 from labeler.readers.formats.langfuse import Langfuse
+from labeler.readers.formats.message_rows import MessageRows
 from labeler.readers.formats.otel import OtelSpans
 from labeler.readers.formats.pairs import DialogueString, PreferencePair
-from labeler.readers.formats.rows import MessageRows, TurnRows
+from labeler.readers.formats.rows import TurnRows
 
 # Most particular first: a record goes to the first format that takes it.
 FORMATS: tuple[type[Format], ...] = (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from labeler.readers import messages
 from labeler.readers.bodies import body_turns
 from labeler.readers.columns import Layout
@@ -19,6 +21,7 @@ _PLUMBING = (
     *("reasoning", "status", "incomplete_details", "stop_sequence", "previous_response_id", "conversation", "user"),
     *("safety_identifier", "prompt_filter_results", "promptFeedback", "usageMetadata"),
 )
+_BATCH_PLUMBING = ("id", "response", "result", "error", "body", "params", "request", "method", "url")
 
 
 class ApiResponse(Format):
@@ -64,6 +67,7 @@ class BatchResult(Format):
 
     def read(self, record: Record, layout: Layout) -> list[Conversation] | None:
         if is_batch_request(record):
+            self._remember(self._known(), record)
             self.tally.pass_over("batch requests, which hold no reply (give the results file too)")
             return []
         result, response = decoded(record.get("result")), decoded(record.get("response"))
@@ -76,7 +80,8 @@ class BatchResult(Format):
             body, failed = None, True
         else:
             return None
-        prompt = self._prompt(str(name))
+        sent = record.get("body") or record.get("params") or record.get("request")
+        prompt = messages.last_prompt(sent, self.tally) if sent else self._prompt(str(name))
         turns = body_turns(body, prompt, self.tally) or (body and self._bare_message(body, prompt))
         if not turns and not (failed or record.get("error")):
             raise BadRecord("the batch result holds no chat completion, response or message")
@@ -86,20 +91,39 @@ class BatchResult(Format):
             if failed:
                 messages.mark_failed(turn)
         time = messages.first_of(body, messages.TIME_KEYS) if isinstance(body, dict) else None
-        others = {key: value for key, value in record.items() if key not in ("id", "response", "result", "error")}
+        others = {key: value for key, value in record.items() if key not in _BATCH_PLUMBING}
         return alternatives(turns, {"id": name, "timestamp": time} | others)
 
     def _bare_message(self, body: Record, prompt: str | None) -> list[Turn]:
         return [messages.reply_turn(body, prompt, self.tally)] if isinstance(body, dict) and "content" in body else []
 
-    def _prompt(self, name: str) -> str | None:
+    def finish(self) -> Iterable[Conversation]:
+        """Count the requests that have no result. Only the last results file has all of them as companions."""
+        answered: SpillMap[int] = SpillMap()
+        complete = False
+        for record in self.context.companions() if self._prompts else ():
+            if isinstance(record, dict) and not is_batch_request(record):
+                answered.set(str(record.get("custom_id")), 1)
+                complete = True
+        if complete:
+            requests = filter(is_batch_request, self.context.companions())
+            missing = sum(not answered.get(str(request["custom_id"])) for request in requests)
+            self.tally.pass_over("batch requests without a result (is the error file missing?)", missing)
+        return ()
+
+    def _known(self) -> SpillMap[str]:
         if self._prompts is None:
             self._prompts = SpillMap(5000)
-            for request in self.context.companions():
-                if is_batch_request(request) and self._prompts.get(key := str(request["custom_id"])) is None:
-                    prompt = messages.last_prompt(request.get("body") or request.get("params"), self.tally)
-                    self._prompts.set(key, prompt or "")
-        prompt = self._prompts.get(name)
+            for request in filter(is_batch_request, self.context.companions()):
+                self._remember(self._prompts, request)
+        return self._prompts
+
+    def _remember(self, prompts: SpillMap[str], request: Record) -> None:
+        if prompts.get(name := str(request["custom_id"])) is None:
+            prompts.set(name, messages.last_prompt(request.get("body") or request.get("params"), self.tally) or "")
+
+    def _prompt(self, name: str) -> str | None:
+        prompt = self._known().get(name)
         if prompt is None:
             self.context.notice("some batch results have no prompt; give the batch's input file too, to get domains")
         return prompt or None

@@ -50,9 +50,9 @@ class MessageList(Format):
             for turn in turns:
                 if _WEB_PAGE.match(turn.response):
                     turn.response, turn.status = visible_text(_page_text(turn.response))
-        if turns and _role(messages[-1]) == "assistant":
+        if layout.has_signals and turns and _role(messages[-1]) == "assistant":
             apply_signals(turns[-1], record, layout)
-        elif "error" in layout.found or "stop" in layout.found:  # The last request got no reply; this may say why.
+        elif layout.has_signals:  # The last request got no reply, and the record may say why.
             unanswered = Turn("", 0, last_prompt(messages, self.tally), "", status="empty")
             apply_signals(unanswered, record, layout)
             if unanswered.status in ("ok", "error"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -9,6 +10,8 @@ from labeler.readers import messages
 from labeler.readers.bodies import output_turns
 from labeler.readers.columns import Layout
 from labeler.readers.context import Context, Conversation, Format, Record, alternatives
+from labeler.readers.files.jsonfile import parse_json
+from labeler.readers.problems import BadRecord
 from labeler.readers.siblings import is_observation
 from labeler.readers.spill import SpillMap
 from labeler.readers.values import decoded, fold, name_text
@@ -19,6 +22,14 @@ _TRACE_MARKS = frozenset({"bookmarked", "public", "htmlpath", "projectid", "rele
 def _folded(record: Record) -> Record:
     """The API writes traceId where the exports write trace_id."""
     return {fold(key): value for key, value in record.items()}
+
+
+def _stored(value: Any) -> Any:
+    """Inputs and outputs are JSON, which the exports write as text, even when the JSON is a string."""
+    if isinstance(value, str) and ((value.startswith('"') and value.endswith('"')) or value == "null"):
+        with suppress(BadRecord):
+            value = parse_json(value)
+    return decoded(value)
 
 
 def _is_generation(record: Any) -> bool:
@@ -97,8 +108,8 @@ class Langfuse(Format):
         if "output" not in fields and "input" not in fields and not failed:
             self.tally.pass_over("model calls whose content was not recorded")
             return []
-        prompt = messages.last_prompt(fields.get("input"), self.tally)
-        turns = output_turns(decoded(fields.get("output")), prompt, self.tally)
+        prompt = messages.last_prompt(_stored(fields.get("input")), self.tally)
+        turns = output_turns(_stored(fields.get("output")), prompt, self.tally)
         for turn in turns:
             if failed:
                 blocked = "content_filter" in str(fields.get("statusmessage"))
