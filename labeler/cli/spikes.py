@@ -21,9 +21,7 @@ def spikes(
     by: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN,...", help="Also watch each group of these columns.")
     ] = None,
-    watch: Annotated[
-        str, typer.Option(metavar="WHAT", help="refusal (FR, or MN that refuses), FR or MN.")
-    ] = "refusal",
+    watch: Annotated[str, typer.Option(metavar="WHAT", help="refusal (FR, or MN that refuses), FR or MN.")] = "refusal",
     false_alarm_rate: Annotated[
         float, typer.Option(metavar="RATE", help="False alarms to allow per window, over all groups together.")
     ] = 0.001,

@@ -14,8 +14,8 @@ from labeler.spikes.explain import explain
 from labeler.spikes.notices import labeler_changes
 from labeler.spikes.series import watch_series
 from labeler.spikes.summary import STATES, contributors_text, period_text
-from labeler.spikes.traffic import load_traffic
-from labeler.spikes.windows import Windows, parse_window, plain
+from labeler.spikes.traffic import place_turns
+from labeler.spikes.windows import Windows, parse_window, parse_zone, plain
 from labeler.stats.alarms import FALSE_ALARM_RATE, MIN_HISTORY
 
 _MIN_TURNS = 40
@@ -32,17 +32,23 @@ class Timeline:
 
 
 def timeline_section(frame: pd.DataFrame) -> Timeline | None:
-    """None where the turns do not spread over time. Alarms are those of `labeler spikes` at the same window."""
+    """The section for a frame from `read_labels`, or None where its turns do not spread over time."""
     window = _choose_window(frame)
     if window is None:
         return None
-    traffic = load_traffic(frame, window=window, by=(), watch="refusal", timezone="UTC", user=None)
+    traffic = place_turns(frame, parse_window(window), parse_zone("UTC"))
     ((counts, scan),) = watch_series(traffic, (), FALSE_ALARM_RATE)
     windows = traffic.windows
     rate = counts.events[0] / counts.turns[0]
     # The test discounts repeats, so that is the rate which belongs beside its band.
     tested = counts.weighted_events[0] / counts.weighted_turns[0]
-    lines = {"rate": rate, "tested_rate": tested, "expected": scan.expected[0], "low": scan.low[0], "high": scan.high[0]}
+    lines = {
+        "rate": rate,
+        "tested_rate": tested,
+        "expected": scan.expected[0],
+        "low": scan.low[0],
+        "high": scan.high[0],
+    }
     data = {
         "window": windows.name,
         "enough_history": bool(np.isfinite(scan.expected).any()),
@@ -74,7 +80,7 @@ def _choose_window(frame: pd.DataFrame) -> str | None:
     labelled = frame["label"].notna()
     if "timestamp" not in frame or labelled.sum() < _MIN_TURNS:
         return None
-    times = pd.to_datetime(frame["timestamp"][labelled], utc=True, errors="coerce").dropna()
+    times = frame["timestamp"][labelled].dropna()
     if len(times) < max(labelled.sum() / 2, _MIN_TURNS):
         return None
     minutes = np.unique(times.dt.tz_localize(None).to_numpy("datetime64[m]").astype(np.int64))

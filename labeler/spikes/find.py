@@ -84,7 +84,7 @@ def find_spikes(
     found = [explain(traffic, counts, scan, incident) for counts, scan in watched for incident in scan.incidents]
     found.sort(key=lambda alarm: alarm.incident.start)
     _relate(traffic, found, watch)
-    add_wordings(traffic, found)
+    add_wordings(labels, traffic, found)
     alarms, known, reported = split_new([alarm.data for alarm in found], reported, watch)
 
     series = [row for counts, scan in watched for row in notices.series_status(traffic, counts, scan)]

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,6 @@ class Traffic:
     `actor` numbers users, or else conversations; `request` numbers equal prompts. Both are -1 where unknown.
     """
 
-    source: LabelsSource
     frame: pd.DataFrame
     event: NDArray[np.bool_]
     windows: Windows
@@ -57,7 +57,7 @@ class Traffic:
 def load_traffic(
     source: LabelsSource, *, window: str | int | None, by: Sequence[str], watch: str, timezone: str, user: str | None
 ) -> Traffic:
-    """Read only the columns needed. Turns without a reply or a time are counted and left out."""
+    """Read only the columns needed."""
     length, zone = None if window is None else parse_window(window), parse_zone(timezone)
     name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
     frame = read_labels(source, ["label", *_OPTIONAL, *by, *([user] if user else _USER_COLUMNS), "prompt"])
@@ -66,7 +66,21 @@ def load_traffic(
             has = ", ".join(map(str, label_columns(source)[:30]))
             advice = "; make labels with `labeler label`" if column == "label" else ""
             raise InputError(f"{name}: has no column {column!r} (it has {has}){advice}")
-    frame = frame.assign(_position=_positions(frame))
+    return place_turns(frame, length, zone, name=name, by=by, watch=watch, user=user)
+
+
+def place_turns(
+    frame: pd.DataFrame,
+    length: pd.Timedelta | int | None,
+    zone: ZoneInfo,
+    *,
+    name: str = "the labels table",
+    by: Sequence[str] = (),
+    watch: str = "refusal",
+    user: str | None = None,
+) -> Traffic:
+    """Window a frame as `read_labels` gives it. Turns without a reply or a time are counted and left out."""
+    frame = frame.reset_index(drop=True).assign(_position=_positions(frame))
     frame, skipped = _labelled(frame)
     if frame.empty:
         raise InputError(f"{name}: holds no labelled turn")
@@ -98,8 +112,8 @@ def load_traffic(
     named = dict.fromkeys([*by, *(c for c in ("domain", "model") if c in frame and frame[c].notna().any())])
     columns = {column: _column(frame[column]) for column in named}
     actor, request = _sources(frame, user)
-    kept = frame[[column for column in ("conversation_id", "turn", "timestamp", "labeler_id") if column in frame]]
-    return Traffic(source, kept, _events(frame, watch), windows, columns, actor, request, skipped, warnings)
+    kept = frame[[column for column in ("timestamp", "labeler_id") if column in frame]]
+    return Traffic(kept, _events(frame, watch), windows, columns, actor, request, skipped, warnings)
 
 
 def _labelled(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:

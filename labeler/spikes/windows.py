@@ -86,7 +86,7 @@ def time_windows(times: pd.DatetimeIndex, length: pd.Timedelta, zone: ZoneInfo) 
 
 def _calendar(wall: pd.DatetimeIndex, length: pd.Timedelta) -> Calendar:
     position = np.asarray((wall - wall[0]) / length, dtype=float)
-    day = np.asarray(wall.dayofweek, dtype=np.int64)
+    day = np.asarray(wall.day_of_week, dtype=np.int64)
     weekend, gap = (day >= 5).astype(np.int64), max(3 * DAY / length, 3)
     if length > DAY:
         return Calendar(position, gap=gap)

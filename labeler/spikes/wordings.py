@@ -13,7 +13,7 @@ import pandas as pd
 from labeler.spikes.explain import Alarm
 from labeler.spikes.traffic import Traffic
 from labeler.stats.baseline import Ints
-from labeler.table.read import read_rows
+from labeler.table.read import LabelsSource, read_rows
 
 _SAMPLE = 2000
 _WORDINGS, _EXAMPLES = 5, 2
@@ -23,13 +23,13 @@ _OPENING = re.compile(r".{20,}?[.!?](?= |$)|.{8,}?[。！？]")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
-def add_wordings(traffic: Traffic, alarms: Sequence[Alarm]) -> None:
+def add_wordings(source: LabelsSource, traffic: Traffic, alarms: Sequence[Alarm]) -> None:
     """Set each alarm's `wordings`. The texts are read in one pass, and only those of the turns needed."""
     samples = [(_sample(traffic, alarm.during), _sample(traffic, alarm.before)) for alarm in alarms]
     if not samples:
         return
     rows = np.concatenate([part for pair in samples for part in pair])
-    table = read_rows(traffic.source, rows, ["conversation_id", "turn", "prompt", "response", "evidence"])
+    table = read_rows(source, rows, ["conversation_id", "turn", "prompt", "response", "evidence"])
     turns = table.astype(object).where(table.notna(), None).to_dict("index") if len(table.columns) else {}
     openings = {row: _opening(turn) for row, turn in turns.items()}
     keys = {row: _key(text) for row, text in openings.items() if text}

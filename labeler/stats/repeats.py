@@ -48,11 +48,12 @@ def repeat_weights(
     usual = np.exp(so_far(logs, before=True) / (so_far(refused, before=True) + _PRIOR_SOURCES))
     allowed = np.maximum(_MULTIPLE * usual, _crowd_level(cell, events, cells)[cell])
 
-    # A newcomer who goes on from window to window draws on one allowance.
+    # A newcomer who goes on from window to window soon has nothing left of the allowance.
     goes_on = np.r_[False, (np.diff(owner) == 0) & (np.diff(when) <= 2) & (events[:-1] > 0)]
     running = pd.Series(events).groupby(np.cumsum(~goes_on)).cumsum().to_numpy()
     lone = _crowd_level(cell, goes_on * events, cells)[cell] == 0
-    weight = allowed / np.maximum(np.where(~regular & lone, running, events), 1)
+    left = np.where(~regular & lone, np.minimum(allowed / (running - events + 1), 1) ** 2, 1)
+    weight = np.minimum(allowed / np.maximum(events, 1), 1) * left
     if requests:
         weight[regular] = 1
     else:
