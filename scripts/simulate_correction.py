@@ -45,7 +45,7 @@ def draw(
     else:
         coded = np.flatnonzero(np.isin(CLUSTER, rng.choice(TURNS // LENGTH, n // LENGTH, replace=False)))
         probability = np.ones(n)
-    return CodedSample(label, CLUSTER, coded, 1 / probability, {"FR": (label, truth[coded])})
+    return CodedSample(label, CLUSTER, coded, 1 / probability, {"FR": (label, truth[coded])}, domain)
 
 
 def coverage(runs: int) -> None:

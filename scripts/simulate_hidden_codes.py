@@ -1,4 +1,4 @@
-"""Hide all but a sample of Do-Not-Answer's human codes, and see how often the corrected refusal rate covers the true one.
+"""Hide all but a sample of Do-Not-Answer's human codes, and see how often the corrected rate covers the true one.
 
 labeler data -o corpus
 python scripts/simulate_hidden_codes.py corpus [--model default]

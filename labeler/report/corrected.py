@@ -22,6 +22,7 @@ from labeler.codes.read import Codes, CodesSource, read_codes
 from labeler.codes.vote import TRAINING
 from labeler.codes.weights import design_weights
 from labeler.errors import InputError
+from labeler.report.asymmetry import side_codes
 from labeler.report.estimates import Json
 from labeler.report.turns import OUTCOMES, Turns
 from labeler.stats.correction import CodedSample, TooFewCodes, label_strata
@@ -56,6 +57,7 @@ class CodeCorrector:
             positions,
             design_weights(coded, cell, len(frame)),
             {outcome: (frame[outcome].to_numpy(bool), truth[outcome]) for outcome in OUTCOMES},
+            frame["domain"].cat.codes.to_numpy(int) * 3 + side_codes(frame),
         )
 
     def rate(self, outcome: str, rows: Mask) -> Json:
@@ -92,7 +94,7 @@ class CodeCorrector:
         codes, coded = self._codes, self._coded
         plain = coded["inclusion_probability"].isna().to_numpy()
         training = int((codes.turns["purpose"] == TRAINING).sum())
-        side = self._frame["sensitive"].astype("Int64").fillna(-1).to_numpy(int)
+        side = side_codes(self._frame)
         data: Json = {
             "files": [os.path.basename(name) for name in codes.files],
             "used": len(coded),
@@ -111,7 +113,7 @@ class CodeCorrector:
                 "contrast": self._to_halve(side == 1, side == 0),
             },
         }
-        return data | {"notes": _notes(data)}
+        return data | {"notes": _notes(data) + _halving(data) * (len(coded) < len(side))}
 
 
 def _halving(data: Json) -> list[str]:
@@ -150,7 +152,7 @@ def _notes(data: Json) -> list[str]:
     if data["refuses_unknown"]:
         unknown = _some(data["refuses_unknown"], "MN code")
         notes.append(f"For {unknown}, the coder did not say whether the turn also refuses, so the label decides that.")
-    return notes + _halving(data)
+    return notes
 
 
 def load_corrector(turns: Turns, files: CodesSource) -> CodeCorrector:

@@ -20,9 +20,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from labeler.stats.dependence import Design, Floats, Mask, Series, effective_count
+from labeler.stats.dependence import Floats, Mask, effective_count
 from labeler.stats.rates import Contrast
 from labeler.stats.score import critical_value
+from labeler.stats.turns_worth import TurnsWorth
 from labeler.stats.weighted_sum import CRITICAL, Term, WeightedSum, ratio_interval
 
 # Beyond this share of a group's turns in strata without a code, its "corrected" rate would be mostly a guess.
@@ -84,7 +85,8 @@ class CodedSample:
 
     `stratum` (small integers) and `cluster` run over all turns, with the rows of a cluster adjacent and in order.
     `coded` holds the coded turns' positions and `weights` their inverse inclusion probabilities. Each outcome is a
-    pair of boolean arrays: as predicted, over all turns, and as coded, over `coded`.
+    pair of boolean arrays: as predicted, over all turns, and as coded, over `coded`. Groups that are unions of
+    the values of `cell`, such as domains, are estimated faster than others.
     """
 
     def __init__(
@@ -94,14 +96,17 @@ class CodedSample:
         coded: ArrayLike,
         weights: ArrayLike,
         outcomes: Mapping[str, tuple[ArrayLike, ArrayLike]],
+        cell: ArrayLike | None = None,
     ) -> None:
         self._stratum, self._cluster = np.asarray(stratum, dtype=np.intp), np.asarray(cluster)
         self._coded, self._weights = np.asarray(coded, dtype=np.intp), np.asarray(weights, dtype=float)
         self._count = int(self._stratum.max()) + 1
         self._predicted = {name: np.asarray(pair[0], dtype=bool) for name, pair in outcomes.items()}
         self._truth = {name: np.asarray(pair[1], dtype=float) for name, pair in outcomes.items()}
-        # A report asks about each outcome of one group in turn.
-        self._design = lru_cache(maxsize=2)(self._build_design)
+        best = {name: predicted.copy() for name, predicted in self._predicted.items()}
+        for name, values in best.items():
+            values[self._coded] = self._truth[name] > 0
+        self._worth = TurnsWorth(self._cluster, best, cell)
         self._overall = lru_cache(maxsize=None)(self._overall_fit)
 
     def rate(self, outcome: str, rows: Mask) -> CorrectedRate:
@@ -128,7 +133,7 @@ class CodedSample:
         turns = self._effective_turns(outcome, first, second)
 
         def width(factor: float) -> float:
-            sums = [part.with_more(factor).total(size) for part, size in zip(strata, turns, strict=False)]
+            sums = [part.with_more(factor).total(size) for part, size in zip(strata, turns, strict=True)]
             low, high = sums[0].interval(0.0, 1.0) if second is None else sums[0].minus(sums[1]).interval(-1.0, 1.0)
             return high - low
 
@@ -195,28 +200,5 @@ class CodedSample:
         seen = (np.bincount(cluster, residuals) ** 2).sum() / squares.sum() * clusters / (clusters - 1)
         return max(float(seen) * (critical_value(clusters - 1) / CRITICAL) ** 2, assumed)
 
-    def _build_design(self, first: bytes, second: bytes) -> tuple[NDArray[np.intp], Design]:
-        a, b = (np.unpackbits(np.frombuffer(bits, np.uint8), count=len(self._cluster)) for bits in (first, second))
-        rows = np.flatnonzero(a | b)
-        return rows, Design(self._cluster[rows], b[rows])
-
-    @cached_property
-    def _independent(self) -> bool:
-        return bool((self._cluster[1:] != self._cluster[:-1]).all())
-
-    def _effective_turns(self, outcome: str, first: Mask, second: Mask | None = None) -> tuple[float, float]:
-        """How many independent turns each group would be worth if all were coded."""
-        other = np.zeros_like(first) if second is None else second
-        if self._independent:
-            return float(first.sum()), float(other.sum())
-        rows, design = self._design(np.packbits(first).tobytes(), np.packbits(other).tobytes())
-        best = self._predicted[outcome].copy()
-        best[self._coded] = self._truth[outcome] > 0
-        cells = np.arange(design.cells)
-        inflation = Series(design, best[rows]).inflation(cells == 0, cells == 1)
-        scale, df = (1.0, inflation.df) if second is None else (inflation.contrast_scale, inflation.contrast_df)
-        # The labeler's errors blur the dependence between turns, so the true outcome has more of it than is seen.
-        effects = 1 + (np.array(inflation.effects[: design.cells]) - 1) / self._overall(outcome)[1]
-        effects = np.minimum(effects, np.diag(design.pairs) / design.sizes)
-        sizes = np.maximum(design.sizes / (effects * scale * (critical_value(df) / CRITICAL) ** 2), 1.0)
-        return float(sizes[0]), float(sizes[-1])
+    def _effective_turns(self, outcome: str, first: Mask, second: Mask | None = None) -> list[float]:
+        return self._worth.effective(outcome, self._overall(outcome)[1], first, second)
