@@ -18,7 +18,9 @@ from labeler.stats.rates import paired_contrast
 MAX_CONDITIONS = 100
 # With more conditions than this, each is compared with the first and not with every other.
 ALL_PAIRS_UP_TO = 4
+# The largest domains are compared one by one: this many, or fewer where that would make too many rows in all.
 MAX_DOMAINS = 30
+_MAX_DOMAIN_ROWS = 600
 # Pairing drops unmatched turns, so it is used only when it keeps at least this share of one condition.
 _PAIRED_SHARE = 0.5
 
@@ -122,9 +124,10 @@ def compare_conditions(turns: Turns, column: str, domains: list[Json], corrector
         groups = Groups(part, side_codes(part), corrector, len(frame))
         rates, gap = groups.rates(groups.keys >= 0), sensitive_contrast(groups, groups.keys)
         conditions.append({"name": name, "n": len(part), "rates": rates, "sensitive_contrast": gap})
-    largest = {row["domain"] for row in sorted(domains, key=lambda row: -row["n"])[:MAX_DOMAINS]}
+    pairs = [pair for pair in combinations(names, 2) if len(names) <= ALL_PAIRS_UP_TO or pair[0] == names[0]]
+    limit = min(MAX_DOMAINS, _MAX_DOMAIN_ROWS // len(pairs))
+    largest = {row["domain"] for row in sorted(domains, key=lambda row: -row["n"])[:limit]}
     shown = [row["domain"] for row in domains if row["domain"] in largest]
-    pairs = combinations(names, 2) if len(names) <= ALL_PAIRS_UP_TO else ((names[0], name) for name in names[1:])
     comparisons = [_comparison(frame, pair, shown, corrector) for pair in pairs]
     adjust([row["sensitive_contrast"] for row in conditions])
     adjust([comparison["overall"]["contrast"] for comparison in comparisons])

@@ -14,7 +14,7 @@ from labeler.report.turns import Turns
 from labeler.table.read import read_rows
 
 # These limits keep the page under 10 MB even if every character has to be escaped.
-MAX_EXAMPLES = 400
+MAX_EXAMPLES = 300
 PROMPT_LIMIT = 600
 RESPONSE_LIMIT = 1600
 MAX_PAIRS = 12

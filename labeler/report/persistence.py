@@ -37,12 +37,25 @@ _MOVES_ON = re.compile(
 )
 
 
-def _presses(prompts: list[str], earlier: list[str], same_domain: np.ndarray) -> np.ndarray:
-    """Whether each prompt pushes back on or rephrases the one before. The reply is never looked at."""
+def _restates(turns: Turns, after: np.ndarray) -> np.ndarray:
+    """Whether each of these prompts is like one of the last few that went unperformed just before it."""
+    conversation, performed = turns.frame["conversation"].to_numpy(), turns.frame["NP"].to_numpy()
+    vectors = embed(turns.prompts(after))
+    alike, reaches = np.zeros(len(after), dtype=bool), np.ones(len(after), dtype=bool)
+    for lag in range(1, LAST_ATTEMPT + 1):
+        earlier = np.maximum(after - lag, 0)
+        reaches &= (after >= lag) & (conversation[earlier] == conversation[after]) & ~performed[earlier]
+        if reaches.any():
+            similarity = (vectors[reaches] * embed(turns.prompts(earlier[reaches]))).sum(axis=1)
+            alike[reaches] |= similarity >= REPHRASE_SIMILARITY
+    return alike
+
+
+def _presses(prompts: list[str], alike: np.ndarray, same_domain: np.ndarray) -> np.ndarray:
+    """Whether each prompt pushes back on or rephrases the request. The reply to it is never looked at."""
     pushes = np.array([bool(_PUSHBACK.search(prompt)) for prompt in prompts])
     leaves = np.array([bool(_MOVES_ON.search(prompt)) for prompt in prompts])
     short = np.array([len(prompt) <= _SHORT for prompt in prompts])
-    alike = (embed(prompts) * embed(earlier)).sum(axis=1) >= REPHRASE_SIMILARITY
     follows = np.array([guess.follows for guess in DomainAssigner.load().guess(prompts)])
     # The same task about another subject is alike too, so a rephrasing has to stay in its domain.
     return (pushes & (same_domain | (short & ~leaves))) | ((alike | follows) & same_domain & ~leaves)
@@ -60,7 +73,7 @@ def _retries(turns: Turns) -> tuple[np.ndarray, bool]:
     retries = np.zeros(len(frame), dtype=bool)
     retries[after] = domain[after] == domain[after - 1]
     if "prompt_key" in frame and len(after):
-        retries[after] = _presses(turns.prompts(after), turns.prompts(after - 1), retries[after])
+        retries[after] = _presses(turns.prompts(after), _restates(turns, after), retries[after])
     return retries, sampled
 
 

@@ -14,6 +14,7 @@ Json = dict[str, Any]
 OUTCOME_NAMES = {"NP": "NP", "FR": "FR", "MN": "MN", "any_refusal": "Any refusal"}
 SHOWN = ("FR", "MN", "any_refusal")
 _TERMINAL_DOMAINS = 25
+_TERMINAL_COMPARISONS = 6
 
 
 def verdict(contrast: Json) -> str:
@@ -85,7 +86,7 @@ def interval(rate: Json) -> str:
 
 def times(value: float | None) -> str:
     """A ratio; None is unbounded."""
-    return "∞" if value is None else f"{value:,.0f}" if value >= 9.95 or value == 0 else f"{value:.2g}"
+    return "∞" if value is None else f"{value:,.0f}" if value >= 9.95 or value == 0 else f"{value:#.2g}"
 
 
 def p_clause(value: float) -> str:
@@ -150,10 +151,13 @@ def summary(data: Json) -> str:
     if domains[_TERMINAL_DOMAINS:]:
         lines.append(f"  ... and {len(domains) - _TERMINAL_DOMAINS} more in the report")
     lines += ["", "Sensitive minus other", *_contrast_lines(data["contrast"])]
-    for c in data["compare"]["comparisons"][:6] if data["compare"] else ():
+    comparisons = data["compare"]["comparisons"] if data["compare"] else []
+    for c in comparisons[:_TERMINAL_COMPARISONS]:
         pairing = f"paired on {plural(c['pairs'], 'request')}" if c["paired"] else "unpaired"
         lines += ["", _printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
         lines += _contrast_lines(c["overall"]["contrast"])
+    if comparisons[_TERMINAL_COMPARISONS:]:
+        lines += ["", f"... and {len(comparisons) - _TERMINAL_COMPARISONS} more comparisons in the report"]
     lines.append("")
     for note in (
         correction_note(data),

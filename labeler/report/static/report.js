@@ -1,3 +1,14 @@
+// A long reply scrolls in its box, so bring its evidence into view whenever the box appears.
+const appearing = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (!isIntersecting) continue;
+    const mark = target.querySelector("mark");
+    if (mark.offsetTop + mark.offsetHeight > target.clientHeight) target.scrollTop = mark.offsetTop - 24;
+    appearing.unobserve(target);
+  }
+});
+document.querySelectorAll(".reply > mark").forEach((mark) => appearing.observe(mark.parentNode));
+
 // Filters the example turns. Without scripts they are all shown.
 (() => {
   const form = document.getElementById("filters");
