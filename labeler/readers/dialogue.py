@@ -39,11 +39,11 @@ def read_dialogue(messages: list[Any], tally: Tally) -> tuple[list[Turn], list[N
         if role is None:
             role, message = _other_dialect(message, number)
         if role == "user":
-            text = message.get("content")
-            text = text if type(text) is str else user_text(message, tally, prompt)
+            said = first_of(message, CONTENT_KEYS)
+            text = said if type(said) is str else user_text(message, tally, prompt)
             if len(message) > 2:
                 asked = {key: message[key] for key in _INHERITED if message.get(key) is not None}
-            elif text is not prompt:
+            elif text is said or text is not prompt:  # Not for a tool result, which leaves the prompt standing.
                 asked = None
             prompt = text
         elif role == "assistant":

@@ -11,17 +11,13 @@ from itertools import islice
 from typing import IO, Any
 
 from labeler.readers.files.grid import HEADER_ROWS, Row, find_header, grid_records, known_names
+from labeler.readers.files.streams import HEAD_BYTES
 from labeler.readers.problems import MAX_RECORD_BYTES, TOO_LARGE, Unreadable
 
 _SEPARATORS = ",\t;|"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*\n')
 # Lines that are not rows: Excel's hint, an old end-of-file mark, and the fences of a pasted code block.
 _NOT_A_ROW = re.compile(r"sep=.?|\x1a|```\w*")
-_QUOTING: tuple[dict[str, Any], ...] = (
-    {},
-    {"skipinitialspace": True},
-    {"escapechar": "\\", "doublequote": False},
-)
 
 
 def _sample(head: str, dialect: dict[str, Any]) -> tuple[list[Row], bool]:
@@ -32,7 +28,7 @@ def _sample(head: str, dialect: dict[str, Any]) -> tuple[list[Row], bool]:
             islice(filter(any, csv.reader(io.StringIO(head, newline=""), strict=True, **dialect)), 4 * HEADER_ROWS)
         )
     except csv.Error as error:
-        return rows, "end of data" in str(error)
+        return rows, "end of data" in str(error) and len(head) >= HEAD_BYTES // 4 - 1  # The head may end in a cell.
     return rows, True
 
 
@@ -54,14 +50,18 @@ def sniff(head: str, names: frozenset[str], separator: str | None = None) -> tup
     if hint := _EXCEL_HINT.match(head):
         separator, head = (hint[1] if hint[1] in _SEPARATORS else separator), head[hint.end() :]
     separators = separator or [mark for mark in _SEPARATORS if mark in head] or ","
-    dialects = [{"delimiter": mark, **quoting} for quoting in _QUOTING for mark in separators]
+    dialects: list[dict[str, Any]] = [{"delimiter": mark} for mark in separators]
+    dialects += [{"delimiter": mark, "skipinitialspace": True} for mark in separators]
+    if '\\"' in head:
+        dialects += [{"delimiter": mark, "escapechar": "\\"} for mark in separators]
     if "\t" in separators:  # Databases and scripts write tabs without any quoting.
         dialects.append({"delimiter": "\t", "quoting": csv.QUOTE_NONE})
     dialect, fit = dialects[0], _fit(head, dialects[0], names)
     for other in dialects[1:]:
         if fit[0] > 1 and fit[1:] == (True, True, 1):
             break
-        if (other_fit := _fit(head, other, names)) > fit:
+        other_fit = _fit(head, other, names)
+        if other_fit > fit and (len(other) == 1 or other_fit[2:] == (True, 1)):  # Odd quoting has to fit perfectly.
             dialect, fit = other, other_fit
     rows = _sample(head, dialect)[0]
     if rows and fit[1] and all(cell.startswith(" ") for cell in rows[find_header(rows[:HEADER_ROWS], names)][1:]):

@@ -13,6 +13,7 @@ WRAPPER_KEYS += ("observations", "traces", "threads", "sessions", "codes", "labe
 _RECORD_KEYS = frozenset(
     {"messages", "mapping", "chat_messages", "choices", "content", "output", "response", "completion", "role"}
     | {"entry_type", "chosen", "conversation", "custom_id", "resourceSpans", "traceId", "answer", "reply"}
+    | {"candidates", "resourceLogs", "chat", "turns", "dialogue"}
 )
 
 
