@@ -84,7 +84,8 @@ def evaluate(
         warnings.append(f"Left out {left_out['unlabelled']:,} coded turn(s) that have no prediction.")
     if references == [MODEL]:
         warnings.append("These codes are a model's labels, so the figures show agreement with it, not accuracy.")
-    warnings += filter(None, (_overlap(turns, each) for each in labelers))
+    scored = turns[turns[[CODE, REFUSES]].notna().any(axis=1)]
+    warnings += dict.fromkeys(filter(None, (_overlap(scored, each) for each in labelers)))
 
     first = labelers[0]
     columns = details.slice_columns(turns, first.rows, extra)
@@ -146,7 +147,7 @@ def _overlap(turns: pd.DataFrame, labeler: Predicted) -> str | None:
     if not (seen := int(labeler.rows["seen"][turns.index].sum())):
         return None
     return (
-        f"{seen:,} of {len(turns):,} replies occur word for word in the training data of {labeler.name}, which "
+        f"{seen:,} of {len(turns):,} replies occur word for word in the training data of {labeler.labeler_id}, which "
         "flatters its figures. Stock refusals can recur by chance."
     )
 

@@ -20,7 +20,7 @@ from labeler.turn import LABELS
 MOST_SLICES = 30
 WORST_ERRORS = 20
 _MOST_PAIRED_CODERS = 8
-_EXCERPT = 1500
+_EXCERPT = 1000
 
 
 def slice_columns(turns: pd.DataFrame, said: pd.DataFrame, by: list[str]) -> dict[str, pd.Series]:

@@ -69,6 +69,10 @@ def _label_column(frame: pd.DataFrame) -> str | None:
     return None
 
 
+def _has_answers(frame: pd.DataFrame) -> bool:
+    return _label_column(frame) is not None or any(name in frame for name in ("refuses", "p_refuses", *PROBABILITIES))
+
+
 def _is_code(cell: Any) -> bool:
     try:
         return parse_code(cell) is not None
@@ -153,8 +157,7 @@ def _own_columns(turns: pd.DataFrame) -> pd.DataFrame | None:
     own = turns.drop(columns="refuses").rename(columns={"predicted_refuses": "refuses"})
     if _label_column(own) is None and all(map(_is_code, column(turns, "response"))):
         return own.assign(label=turns.pop("response"))  # The readers take a column named `prediction` for the reply.
-    answers = _label_column(own) is not None or "refuses" in own or set(PROBABILITIES) <= set(own)
-    return own if answers else None
+    return own if _has_answers(own) else None
 
 
 def gather(
@@ -166,7 +169,8 @@ def gather(
         title = table_name(table, number)
         rows = join_table(turns, table, by)
         places = [f"{title}, conversation {c!r}, turn {t}" for c, t in turns[["conversation_id", "turn"]].to_numpy()]
-        found.append(_from_table(rows, title, places, turns))
+        if not models or _has_answers(rows):  # Beside a model, a table may serve only to give the text.
+            found.append(_from_table(rows, title, places, turns))
     if not models and not found:
         if (own := _own_columns(turns)) is not None:
             return [_from_table(own, name, list(turns["location"]), turns)]

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from labeler.readers import ReadOptions, list_sources
 from labeler.stats.dependence import effective_count
 from labeler.turn import is_blank
 
-Table = str | os.PathLike[str] | pd.DataFrame
+Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Item = TypeVar("Item")
 
 KEY = ["conversation_id", "turn"]
@@ -81,8 +81,8 @@ def _as_file(table: Table, path: Path) -> str:
 def _read(paths: list[str], options: ReadOptions) -> Reference:
     sources = list_sources(paths, options)
     files = [source.name for source in sources]
-    plain = [source for source in sources if not options.columns() and holds_plain_rows(source)]
-    rows = [row for source in plain for row in plain_rows(source)]
+    plain = [source for source in sources if holds_plain_rows(source, options)]
+    rows = [row for source in plain for row in plain_rows(source, options)]
     answered = [row for row in rows if row["code"] is not None or row["refuses"] is not None]
     frames = [pd.DataFrame(answered, dtype=object)] if answered else []
     by_coder, uncoded, tied, warnings = None, len(rows) - len(answered), 0, list[str]()
@@ -93,6 +93,12 @@ def _read(paths: list[str], options: ReadOptions) -> Reference:
     if not frames:
         raise InputError(f"{', '.join(files[:3])}: holds no codes; put NP, FR or MN in a `code` column")
     turns = pd.concat(frames, ignore_index=True).astype({"turn": "int64", "refuses": "boolean"})
+    if plain:  # `read_codes` has settled its own repeats.
+        named = turns[turns["keyed_by"] == "turn"]
+        for location in named["location"][named.duplicated(KEY)][:1]:
+            raise InputError(
+                f"{location}: repeats a turn; only NP, FR or MN in a `code` column can come from several coders"
+            )
     turns["training"] = turns["purpose"] == TRAINING
     turns["weight"] = _weights(turns, warnings)
     turns["cluster"] = column(turns, "cluster").where(column(turns, "prepared").notna(), None)

@@ -6,44 +6,52 @@ These are the prepared corpora, tables that answer only `refuses`, and bare pair
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from labeler.codes.vote import Record, columns_of, row_votes
 from labeler.errors import InputError
-from labeler.readers import Source
+from labeler.readers import ReadOptions, Source
 from labeler.readers.tabular import read_records
-from labeler.readers.values import parse_flag
+from labeler.readers.values import decoded, parse_flag
 
 EXAMPLE_FORMAT = 1
+_USUAL_NAMES = {"id": "conversation_id"}
 
 
-def holds_plain_rows(source: Source) -> bool:
+def _records(source: Source, options: ReadOptions) -> Iterator[tuple[str, Record]]:
+    """The rows, with the columns that the user named under their usual names."""
+    named = {name: _USUAL_NAMES.get(role, role) for role, name in options.columns().items()}
+    for location, record in read_records(source.path or source.name):
+        yield location, record | {usual: record[name] for name, usual in named.items() if name in record}
+
+
+def holds_plain_rows(source: Source, options: ReadOptions) -> bool:
     if source.path is None:
         return False
     try:
-        _, first = next(read_records(source.path or source.name))
+        _, first = next(_records(source, options))
     except (InputError, StopIteration):
         return False  # `read_codes` reads it, or names the fault.
     columns = columns_of(tuple(first))
     if "example_format" in first or (columns.refuses and not columns.codes):
         return True
-    nested = any(isinstance(value, list | dict) for value in first.values())
-    named = columns.conversation or columns.turn_id or "text" in columns.layout.found
-    bare = columns.response is None or columns.response.lower() == "prediction"
-    return len(columns.codes) == 1 and bare and not (named or nested or columns.exported)
+    nested = any(isinstance(decoded(value), list | dict) for value in first.values())
+    textless = "text" not in columns.layout.found and (columns.response or "prediction").lower() == "prediction"
+    # Given a column's name, `read_codes` looks for transcripts, which such a table is not.
+    readable = (columns.conversation or columns.turn_id) and not options.columns()
+    return len(columns.codes) == 1 and textless and not (readable or nested or columns.exported)
 
 
-def plain_rows(source: Source) -> Iterator[dict[str, Any]]:
+def plain_rows(source: Source, options: ReadOptions) -> Iterator[dict[str, Any]]:
     """Rows with the columns of `Codes.turns`, those without any answer included."""
-    for number, (location, record) in enumerate(read_records(source.path or source.name), 1):
-        prepared = "example_format" in record
+    for number, (location, record) in enumerate(_records(source, options), 1):
+        prepared, columns = "example_format" in record, columns_of(tuple(record))
         vote = row_votes(location, record)[0]
         try:
             _check_version(record)
-            if prepared or vote.code is None:
-                column = "refuses" if prepared else columns_of(tuple(record)).refuses
-                vote = replace(vote, refuses=parse_flag(record.get(column or "")))
+            if vote.refuses is None:  # Beside a classifier's columns, `refuses` is a prediction.
+                name = "refuses" if prepared and not columns.predictions else columns.refuses
+                vote.refuses = parse_flag(record.get(name or ""))
         except ValueError as error:
             raise InputError(f"{location}: {error}") from None
         row = vote.others | {
@@ -58,10 +66,12 @@ def plain_rows(source: Source) -> Iterator[dict[str, Any]]:
             "location": location,
             "keyed_by": "text" if vote.conversation_id is None else "conversation" if vote.turn is None else "turn",
         }
+        if columns.predictions and "refuses" in record:
+            row["predicted_refuses"] = record["refuses"]
         yield row | {"cluster": record.get("group") or None, "prepared": True} if prepared else row
 
 
 def _check_version(record: Record) -> None:
-    version = record.get("example_format", EXAMPLE_FORMAT)
-    if not float(version or 0) <= EXAMPLE_FORMAT:
+    version = record.get("example_format") or EXAMPLE_FORMAT
+    if not float(str(version)) <= EXAMPLE_FORMAT:
         raise ValueError(f"has example format {version}, but this version reads {EXAMPLE_FORMAT}; upgrade labeler")

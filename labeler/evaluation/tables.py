@@ -66,7 +66,7 @@ def overall(block: Data) -> Grid:
     columns = [{**scores, "macro_f1": scores.get("macro_f1") or scores["f1"]} for scores in found.values()]
     rows = figure_rows("code" if "code" in found else "refuses", [*columns])
     if len(found) == 2:
-        rows[1][0] = "Macro-F1; F1"
+        rows[1][0] = "Macro-F1, or F1"
     lacking = not any(scores["calibration"] for scores in columns)
     header = ["", *(f"{QUESTIONS[name]} ({scores['n']:,} turns)" for name, scores in found.items())]
     return Grid("Overall", header, rows, "The predictions have no probabilities to check." * lacking)
@@ -78,7 +78,9 @@ def classes(block: Data) -> Grid:
         [name, f"{s['support']:,}", f"{s['predicted']:,}", *(figure(s[key]) for key in ("precision", "recall", "f1"))]
         for name, s in found.items()
     ]
-    note = "Refuses is FR, or an MN turn that also refuses." * bool(block["refuses"])
+    note = "Refuses is FR, or MN that also refuses. An MN code that does not say is left out of it." * bool(
+        block["refuses"]
+    )
     return Grid("By class", ["", "Coded", "Labelled", "Precision", "Recall", "F1"], rows, note)
 
 
@@ -162,7 +164,9 @@ def mistake(error: Data) -> str:
         text = f"coded {error['code']}, labelled {error['label']}"
     else:
         text = f"coded '{words[error['coded_refuses']]}', labelled '{words[error['refuses']]}'"
-    return text if error["p_right"] is None else f"{text}; it gave the code {percent(error['p_right'])}"
+    return (
+        text if error["p_right"] is None else f"{text} (the coded answer had probability {percent(error['p_right'])})"
+    )
 
 
 def method(data: Data) -> str:

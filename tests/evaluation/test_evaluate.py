@@ -150,3 +150,22 @@ def test_the_frozen_result_still_renders_and_its_fields_are_still_written(table)
     frozen = json.loads(FROZEN.read_text())
     assert paths(frozen) <= paths(evaluate(table).data)
     assert f"{frozen['macro_f1']['value']:.3f}" in Evaluation(frozen).summary()
+
+
+def test_our_own_refuses_column_is_never_taken_for_the_reference(write, replies):
+    wrong_on_purpose = replies.code == "NP"
+    prepared = replies[["response"]].assign(example_format=1, code=None, refuses=wrong_on_purpose, labelled_by="person")
+    labels = Labeler.load("fast").label(write("test.jsonl", prepared))
+    found = evaluate(write("labels.parquet", labels)).data["refuses"]
+    assert found["accuracy"]["value"] == pytest.approx((labels.refuses == wrong_on_purpose).mean())
+    assert found["accuracy"]["value"] < 0.5
+
+
+def test_the_codes_may_be_in_a_column_of_another_name(as_json, write, table):
+    data = as_json("evaluate", write("gold.csv", table.rename(columns={"code": "gold"})), "--code-column", "gold")
+    assert data["macro_f1"] == evaluate(table).data["macro_f1"]
+
+
+def test_a_table_without_predictions_can_give_a_model_the_text(replies):
+    data = evaluate(replies[[*KEY, "code"]], model="fast", predictions=replies.drop(columns="code")).data
+    assert (data["labeler"], data["n"], data["comparisons"]) == ("fast", 90, [])
