@@ -131,8 +131,6 @@ class Labeler:
 
         `column` holds a reply, or a list of messages whose last assistant turn is labelled.
         """
-        import pandas as pd
-
         if column not in batch:
             raise InputError(f"no column {column!r} among {', '.join(batch)}; pass fn_kwargs={{'column': NAME}}")
         if not isinstance(batch[column], list):
@@ -143,8 +141,8 @@ class Labeler:
             last.conversation_id, last.turn = str(number), 1
             turns.append(last)
         table = pa.Table.from_batches(list(self._pipeline.run(turns, Account())), extras.WORKING_SCHEMA)
-        # Typed series, or a first batch without a refusal would fix `kind` and `evidence` as columns of nulls.
-        return {name: pd.Series(pd.arrays.ArrowExtensionArray(table[name])) for name in _ADDED_BY_MAP}
+        # Typed scalars, or a first batch without a refusal would fix `kind` and `evidence` as columns of nulls.
+        return {name: list(table[name]) for name in _ADDED_BY_MAP}
 
 
 @lru_cache(maxsize=2)

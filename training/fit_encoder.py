@@ -184,7 +184,8 @@ def fit_encoder(network: Network, train: Dataset, held_out: Dataset, settings: E
             left = (now - began) / (progress.step - first_step) * (len(plan) - progress.step)
             log.info("Step %d of %d, loss %.3f, %.0f min left", progress.step, len(plan), np.mean(recent), left / 60)
             reported, recent = now, []
-        checking = len(held_out) > 0 and (len(plan) - progress.step) % check_every == 0
+        due = progress.step >= check_every and (len(plan) - progress.step) % check_every == 0
+        checking = due and len(held_out) > 0
         if checking:
             error = float(masked_loss(predict(network, checks["view"]), torch.tensor(checks["target"])))
             log.info("Step %d of %d, held-out loss %.4f", progress.step, len(plan), error)

@@ -56,7 +56,7 @@ def predict(network: Network, views: Sequence[Sequence[int]], batch_size: int = 
     """(views, heads) logits on the CPU, computed in batches of similar length."""
     device, pad_id = network.heads.weight.device, network.body.config.pad_token_id or 0
     order = sorted(range(len(views)), key=lambda index: len(views[index]))
-    logits = torch.zeros(len(views), len(HEADS))
+    logits = torch.zeros(len(views), network.heads.out_features)
     with torch.no_grad():
         for start in range(0, len(order), batch_size):
             chosen = order[start : start + batch_size]

@@ -26,6 +26,8 @@ OPENING_WORDS, BODY_WORDS = 24, 200
 _LATER_WORDS = 48
 # Added to every squared norm, so that a two-word fragment does not weigh as much as a full sentence.
 NORM_FLOOR = 300.0
+# A later sentence with this score makes a refusal as likely as not, however helpful the opening was.
+_LATE_REFUSAL = 4.5
 _SLOT_BITS = 21
 _BATCH_CHARACTERS = 150_000
 
@@ -146,6 +148,8 @@ class TfidfModel:
         regions = [expand(*bounds) for bounds in region_ranges(words, refusal)]
         for table, (indices, starts) in zip(self._regions, regions, strict=True):
             logits += _scores(table, rows.take(indices, axis=1), starts)[:, : len(HEADS)]
+        late = np.maximum.reduceat(np.where(early, -np.inf, scores[:, REFUSES]), words.first_sentences)
+        logits[:, REFUSES] = np.maximum(logits[:, REFUSES], late - np.float32(_LATE_REFUSAL))
         indices, starts = regions[0]
         known = np.add.reduceat((rows[0, indices] > 0).astype(np.float32), starts) - 1
         counts = run_lengths(starts, len(indices)) - 1
