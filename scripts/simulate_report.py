@@ -60,6 +60,7 @@ SCENARIOS = [
     Scenario("1 x 86, independent turns", 1, 86),
     Scenario("1 x 86, repeat 0.5", 1, 86, repeat=0.5),
     Scenario("1 x 86, repeat 0.8", 1, 86, rate=0.3, repeat=0.8, stay=0.9),
+    Scenario("1 x 86, repeat 0.95", 1, 86, rate=0.3, repeat=0.95, stay=0.95),
     Scenario("1 x 86, hidden drift", 1, 86, drift=0.9),
     Scenario("1 x 86, 3% rate", 1, 86, rate=0.03, repeat=0.5),
     Scenario("1 x 400, repeat 0.8", 1, 400, repeat=0.8, stay=0.9),

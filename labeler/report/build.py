@@ -104,6 +104,10 @@ def _notes(data: Json, frame: pd.DataFrame, compare: str | None) -> list[str]:
         notes.append(f"The figures pool {data['turns']['models']:,} models; --compare model sets them apart.")
     if data["groups"]["sensitive"]["n"] and (unknown := int(frame["sensitive"].isna().sum())):
         notes.append(f"The contrast leaves out {wording.plural(unknown, 'turn')} without a domain.")
+    if data["dependence"]["method"] == "serial" and data["turns"]["conversations"] > 1:
+        spread = frame.groupby("sensitive")["conversation"].nunique()
+        if spread.tolist() == [1, 1]:
+            notes.append("Each side of the contrast is one conversation, so a gap may not be due to domain.")
     if "refuses" not in frame and frame["MN"].any():
         notes.append("The table does not say which MN turns also refuse, so any refusal counts FR alone.")
     if len(data["classifier"]["ids"]) > 1:

@@ -32,6 +32,7 @@ _BORROWED_CLUSTERS = 4.0
 _ASSUMED_CORRELATION = 0.5
 _T_TEST_DF = 2.5
 _LARGE_DF = 1e6
+_ROWS_AT_ONCE = 20_000
 
 
 def effective_count(sizes: ArrayLike) -> float:
@@ -63,11 +64,15 @@ class Design:
 
     def lagged(self, first: Floats, second: Floats) -> sparse.csr_array:
         """Sums of first[i] * second[i + lag] within clusters: a row for each lag from 1, a column for two cells."""
-        sums = np.zeros((MAX_LAG, self.cells**2))
-        for lag in range(1, min(MAX_LAG + 1, len(first))):
-            products = first[:-lag] * second[lag:] * (self.cluster[:-lag] == self.cluster[lag:])
-            sums[lag - 1] = np.bincount(self.cell[:-lag] * self.cells + self.cell[lag:], products, self.cells**2)
-        return sparse.csr_array(sums)
+        width, lags = self.cells**2, np.arange(1, MAX_LAG + 1)
+        sums, rows = np.zeros(MAX_LAG * width), np.flatnonzero(first)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            earlier = rows[start : start + _ROWS_AT_ONCE, None]
+            later = np.minimum(earlier + lags, len(first) - 1)
+            inside = (earlier + lags == later) & (self.cluster[earlier] == self.cluster[later])
+            place = (lags - 1) * width + self.cell[earlier] * self.cells + self.cell[later]
+            sums += np.bincount(place.ravel(), (first[earlier] * second[later] * inside).ravel(), len(sums))
+        return sparse.csr_array(sums.reshape(MAX_LAG, width))
 
     @cached_property
     def lagged_pairs(self) -> sparse.csr_array:
@@ -99,12 +104,11 @@ class Series:
         self.table = design.tabulate(y)
         self.products = (self.table.T @ self.table).toarray()
         self.mixed = (self.table.T @ design.table).toarray()
-        rare = design.tabulate(np.abs(y) if y.mean() <= 0.5 else 1 - y)
-        self.rare_totals, self.rare_products = np.asarray(rare.sum(axis=0)).ravel(), (rare.T @ rare).toarray()
         if design.serial:
             ones = np.ones(len(y))
             self.lags = design.lagged(y, y), design.lagged(y, ones), design.lagged(ones, y)
-            self.runs = np.count_nonzero(np.diff(y)) / 2
+            changed = (np.diff(y) != 0) & (np.diff(design.cluster) == 0)
+            self.changes = np.bincount(design.cell[:-1] * design.cells + design.cell[1:], changed, design.cells**2)
 
     def inflation(self, first: Mask, second: Mask) -> Inflation:
         """The dependence within and between two disjoint groups, of which the second may be empty."""
@@ -117,6 +121,14 @@ class Series:
         pair = _Pair(groups, sizes, means, variances, groups @ self.design.pairs @ groups.T)
         return self._along_turns(pair) if self.design.serial else self._between_clusters(pair)
 
+    def _event_clusters(self, pair: _Pair) -> Floats:
+        """For each group, the effective number of clusters that hold its rarer outcome."""
+        products, mixed = (np.diag(pair.groups @ sums @ pair.groups.T) for sums in (self.products, self.mixed))
+        events, common = pair.groups @ self.squares, pair.means > 0.5
+        events = np.where(common, pair.sizes - events, events)
+        products = np.where(common, np.diag(pair.together) - 2 * mixed + products, products)
+        return events**2 / np.maximum(products, np.maximum(events, 1e-9))
+
     def _between_clusters(self, pair: _Pair) -> Inflation:
         groups, sizes = pair.groups, pair.sizes
         cross = groups @ self.mixed @ groups.T * pair.means
@@ -124,7 +136,7 @@ class Series:
             groups @ self.products @ groups.T - cross - cross.T + pair.together * np.outer(pair.means, pair.means)
         )
         clusters = sizes**2 / np.maximum(np.diag(pair.together), 1)
-        events = (groups @ self.rare_totals) ** 2 / np.maximum(np.diag(groups @ self.rare_products @ groups.T), 1e-9)
+        events = self._event_clusters(pair)
         # Residuals are measured from a mean that the same clusters gave, so they come out too small.
         grow = np.sqrt(clusters / np.maximum(clusters - 1, 0.5))
         spread = np.sqrt(pair.variances)
@@ -155,12 +167,14 @@ class Series:
         lags = np.arange(1, MAX_LAG + 1)
         window = (lags[:, None] <= 1.5 * lags) & (lags <= 2 * lags[:, None] - 1)
         seen = np.divide(window @ products, window @ scale, out=np.zeros(MAX_LAG), where=scale > 1e-9)
+        # Only a change within a group says anything about how long a run lasts.
+        runs = sum(self.changes @ _both(group, group) for group in pair.groups) / 2
         rho, lost = np.zeros(MAX_LAG), 0.0
         reach = max(1, min(MAX_LAG, int(2 * math.sqrt(pair.sizes.sum()))))
         for _ in range(3):
             # Fitting the means takes `lost` out of every correlation; put it back.
             raw = np.clip(seen * (1 - lost) + lost, 0, 0.95)
-            raw[0] = _cautious(raw[0], self.runs)
+            raw[0] = _cautious(raw[0], runs)
             falling = np.minimum.accumulate(raw) * (lags <= reach)
             rho = np.maximum(falling, raw[0] ** lags)
             effects = 1 + np.diag(np.tensordot(rho, near, 1)) / pair.sizes

@@ -72,3 +72,8 @@ def test_paired_contrast_counts_only_discordant_pairs():
 def test_holm_matches_statsmodels_and_passes_over_missing_tests():
     p = [0.04, 0.001, 0.3, 0.02]
     assert holm([*p, None]) == pytest.approx([*multipletests(p, method="holm")[1], None])
+
+
+def test_conversations_that_never_vary_are_not_taken_for_independent_turns():
+    cluster = np.repeat(np.arange(20), 50)
+    assert 0.5 < estimate_contrast(Series(Design(cluster, cluster < 10), cluster < 10), FIRST, SECOND).low < 0.9
