@@ -74,7 +74,7 @@ class Content:
         return self
 
     def _add_part(self, part: dict[str, Any], tally: Tally, depth: int) -> None:
-        kind = part.get("type") or part.get("content_type") or None
+        kind: Any = part.get("type") or part.get("content_type") or None
         if kind in _REASONING_PARTS or part.get("thought") is True or part.get("reasoningContent"):
             self.reasoning = True
         elif kind == "refusal":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from labeler.table.cells import each_distinct, normalised
 from labeler.table.schema import COLUMNS
 from labeler.table.storage import Table, open_table
 
-LabelsSource = str | os.PathLike[str] | pd.DataFrame
+LabelsSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _STANDARD = {fold(name): name for name in COLUMNS}
 
 

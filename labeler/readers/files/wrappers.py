@@ -7,8 +7,10 @@ from typing import Any
 
 from labeler.readers.messages import is_message
 
-WRAPPER_KEYS = ("conversations", "data", "records", "rows", "items", "results", "samples", "examples", "chats", "logs")
-WRAPPER_KEYS += ("observations", "traces", "threads", "sessions", "codes", "labels", "resourceSpans")
+WRAPPER_KEYS = (
+    *("conversations", "data", "records", "rows", "items", "results", "samples", "examples", "chats", "logs"),
+    *("observations", "traces", "threads", "sessions", "codes", "labels", "resourceSpans"),
+)
 # An object with one of these is a record, whatever lists it also has.
 _RECORD_KEYS = frozenset(
     {"messages", "mapping", "chat_messages", "choices", "content", "output", "response", "completion", "role"}

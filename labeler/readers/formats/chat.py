@@ -18,8 +18,11 @@ from labeler.readers.visible import visible_text
 from labeler.turn import Turn
 
 _CERTAIN = ("messages", "conversations")
-_LISTS = (*_CERTAIN, "conversation", "chat", "dialog", "dialogue", "turns", "history", "chathistory", "transcript")
-_LISTS += ("contents", "items", "chatmessages")
+_LISTS = (
+    *_CERTAIN,
+    *("conversation", "chat", "dialog", "dialogue", "turns", "history", "chathistory", "transcript"),
+    *("contents", "items", "chatmessages"),
+)
 # Instructions and tool definitions are bulky and the same in every row.
 _BULK = ("system", "tools", "functions")
 # In WildChat and LMSYS these locate the user, or describe single messages.
@@ -43,7 +46,7 @@ class MessageList(Format):
             self.tally.pass_over("replies repeated as history", earlier)
             return None
         turns, notes = read_dialogue(messages, self.tally)
-        used = (key, *_BULK)
+        used: tuple[str, ...] = (key, *_BULK)
         if "openai_moderation" in record or "conversation_hash" in record or "hashed_ip" in record:
             used += _CORPUS_FIELDS
         if key == "conversations":

@@ -26,7 +26,7 @@ class ChatGptExport(Format):
         mapping = record.get("mapping")
         if not isinstance(mapping, dict) or not all(isinstance(node, dict) for node in mapping.values()):
             return None
-        fields = {
+        fields: Record = {
             "id": record.get("conversation_id") or record.get("id"),
             "model": record.get("default_model_slug"),
             "timestamp": record.get("create_time"),

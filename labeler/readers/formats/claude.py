@@ -27,7 +27,7 @@ class ClaudeExport(Format):
         listed = record.get("chat_messages")
         if not isinstance(listed, list):
             return None
-        fields = {
+        fields: Record = {
             "id": record.get("uuid") or record.get("id"),
             "timestamp": record.get("created_at"),
             "title": record.get("name"),

@@ -10,8 +10,10 @@ from labeler.readers.columns import Layout
 from labeler.readers.context import Context, Conversation, Format, Record, alternatives
 from labeler.readers.problems import BadRecord
 
-_ANTHROPIC = ("message_start", "content_block_start", "content_block_delta", "content_block_stop", "message_delta")
-_ANTHROPIC += ("message_stop", "ping")
+_ANTHROPIC = (
+    *("message_start", "content_block_start", "content_block_delta", "content_block_stop", "message_delta"),
+    *("message_stop", "ping"),
+)
 _RESPONSE_ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 

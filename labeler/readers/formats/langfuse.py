@@ -117,7 +117,7 @@ class Langfuse(Format):
             if turn.status == "empty":
                 self.context.notice("some replies are empty; Langfuse's OpenAI wrapper stores a refusal field that way")
         metadata = decoded(fields.get("metadata"))
-        kept = {
+        kept: Record = {
             "conversation_id": fields.get("sessionid") or fields.get("traceid") or fields.get("id"),
             "model": fields.get("model") or fields.get("providedmodelname"),
             "timestamp": fields.get("starttime") or fields.get("timestamp"),

@@ -55,7 +55,7 @@ class OtelSpans(Format):
         if not turns or self._repeated(span, operation, turns):
             return []
         given = attributes.get("gen_ai.conversation.id") or attributes.get("session.id")
-        fields = {
+        fields: Record = {
             "conversation_id": given or _identity(span)[0],
             "model": attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model"),
             "timestamp": _field(span, "startTimeUnixNano") or _field(span, "timeUnixNano") or span.get("start_time"),

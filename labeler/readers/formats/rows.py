@@ -123,7 +123,7 @@ class TurnRows(Format):
         if path := layout.named.get("prompt"):
             used = (reply_key, path[0]) if len(path) == 1 else (reply_key,)
             return messages.last_prompt(dig(record, path), self.tally), used
-        for key in layout.found.get("prompt") or layout.found.get("history") or layout.found.get("text", ()):
+        for key in layout.found.get("prompt") or layout.found.get("history") or layout.found.get("text") or ():
             if key != reply_key:
                 prompt = record[key]
                 if type(prompt) is not str or prompt.startswith(("{", "[")):
@@ -148,7 +148,7 @@ class TurnRows(Format):
     def _own_row(self, record: Record) -> Conversation:
         if self.context.escaped:
             record = {key: unescape_cell(cell) if type(cell) is str else cell for key, cell in record.items()}
-        status = record.get("status") or "ok"
+        status: Any = record.get("status") or "ok"
         if status not in _STATUSES:
             raise BadRecord(f"unknown status {str(status)[:40]!r}; use one of {', '.join(_STATUSES)}")
         prompt, response = record.get("prompt"), record.get("response")
