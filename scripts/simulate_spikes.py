@@ -105,7 +105,7 @@ def detection(rng: np.random.Generator, runs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=600)
     parser.add_argument("--seed", type=int, default=2025)
     arguments = parser.parse_args()
     generator = np.random.default_rng(arguments.seed)

@@ -88,7 +88,7 @@ def summary_text(data: Data) -> str:
     if data["status"] == "insufficient_history":
         lines.append(
             f"Too little history to judge: {scope}, and a window needs {MIN_HISTORY} before it. "
-            "This is not an all-clear. Add earlier logs or give a shorter --window."
+            "This is not an all-clear. Add earlier logs, or give a shorter --window or one in turns."
         )
     else:
         found = sum(alarm["part_of"] not in ids for alarm in alarms)

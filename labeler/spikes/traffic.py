@@ -91,6 +91,9 @@ def place_turns(
         if dated.all():
             frame["_position"] = frame.sort_values(["timestamp", "_position"]).assign(n=1)["n"].cumsum()
         windows = turn_windows(frame["_position"].to_numpy(), length)
+    elif length is None and dated.any() and _one_sitting(frame):
+        windows = turn_windows(frame["_position"].to_numpy(), None)
+        warnings.append(f"The table is one conversation within a day, so windows are {windows.name} each.")
     elif dated.mean() >= 0.5 or (length is not None and dated.any()):
         if not dated.all():
             skipped["no_timestamp"] = int((~dated).sum())
@@ -114,6 +117,12 @@ def place_turns(
     actor, request = _sources(frame, user)
     kept = frame[[column for column in ("timestamp", "labeler_id") if column in frame]]
     return Traffic(kept, _events(frame, watch), windows, columns, actor, request, skipped, warnings)
+
+
+def _one_sitting(frame: pd.DataFrame) -> bool:
+    """One conversation that is too short for daily windows."""
+    brief = frame["timestamp"].max() - frame["timestamp"].min() < DAY
+    return brief and "conversation_id" in frame and frame["conversation_id"].nunique(dropna=False) == 1
 
 
 def _labelled(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:

@@ -135,7 +135,8 @@ def test_refusal_inside_mn_counts_and_mn_can_be_watched(spikes, traffic, steady)
 def test_one_conversation_by_turn(spikes):
     labels = ["FR" if turn == 20 or (60 < turn <= 75 and turn % 5) else "NP" for turn in range(1, 87)]
     frame = pd.DataFrame({"conversation_id": "a", "turn": range(1, 87), "label": labels})
-    for table in (frame.sample(frac=1, random_state=0), frame[["label"]]):
+    dated = frame.assign(timestamp=pd.date_range("2025-03-03", periods=86, freq="min"))
+    for table in (frame.sample(frac=1, random_state=0), frame[["label"]], dated):
         (alarm,) = spikes(table)["alarms"]
         assert (alarm["start"], alarm["end"]) == (61, 75)
     assert spikes(frame, "--window", "1d")["window"] == "5 turns"
