@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -53,9 +53,9 @@ def _canvas(narrow: bool, height: float, data: Json) -> Figure:
 
 def _intervals(axes: Axes, rows: list[Row], outcome: str, shift: float, label: str | None = None) -> None:
     rates, y, colour = [row.rates[outcome] for row in rows], np.arange(len(rows)) + shift, COLOURS[outcome]
-    strength = np.array([0.35 if row.n < MIN_TURNS else 1.0 for row in rows])
-    colours = to_rgba_array(colour, strength)
-    axes.hlines(y, [r["low"] for r in rates], [r["high"] for r in rates], to_rgba_array(colour, strength / 2), lw=2.2)
+    colours = [to_rgba(colour, 0.35 if row.n < MIN_TURNS else 1.0) for row in rows]
+    paler = [to_rgba(rgba, rgba[3] / 2) for rgba in colours]
+    axes.hlines(y, [r["low"] for r in rates], [r["high"] for r in rates], paler, lw=2.2)
     style: Json = {"marker": MARKERS[outcome], "s": 26, "clip_on": False, "zorder": 3}
     if any(r["corrected"] for r in rates):
         axes.scatter([r.get("raw", r)["rate"] for r in rates], y, facecolors="white", edgecolors=colours, **style)

@@ -66,8 +66,8 @@ def _assign(
     frame: pd.DataFrame, source: LabelsSource, provider: str | None, file: str | os.PathLike[str] | None
 ) -> None:
     """Assign domains from whole prompts, as `labeler label` would, holding only a part of them at a time."""
-    log.info("The table has no domains, so they are being assigned from its prompts.")
-    assigner = DomainAssigner.load(file=file, provider=provider)
+    log.info("Assigning domains from the prompts.")
+    assigner = DomainAssigner.load(file=None if file is None else os.fspath(file), provider=provider)
     tracker, resolved = assigner.tracker(), []
     for start in range(0, len(frame), _CHUNK):
         part = frame.iloc[start : start + _CHUNK]
@@ -85,7 +85,7 @@ def _assign(
 
 def _sensitive_by_name(names: Iterable[str], file: str | os.PathLike[str] | None) -> list[str]:
     """Those of a table's own domains that the built-in set, or the user's, calls sensitive."""
-    tracker = DomainAssigner.load(file=file).tracker()
+    tracker = DomainAssigner.load(file=None if file is None else os.fspath(file)).tracker()
     return [name for name in names if tracker.resolve("", None, name)[1]]
 
 

@@ -81,8 +81,8 @@ def persistence(turns: Turns, corrector: Corrector | None) -> Json:
     """What the assistant did at the first, second, third and later attempts after a refusal."""
     frame = turns.frame
     retries, sampled = _retries(turns)
-    flags = (frame[column].to_numpy() for column in ("any_refusal", "NP"))
-    attempt = np.minimum(attempt_numbers(frame["conversation"].to_numpy(), *flags, retries), LAST_ATTEMPT)
+    conversation, refuses, performs = (frame[column].to_numpy() for column in ("conversation", "any_refusal", "NP"))
+    attempt = np.minimum(attempt_numbers(conversation, refuses, performs, retries), LAST_ATTEMPT)
     result: Json = {
         "basis": "prompts" if "prompt_key" in frame else "domain",
         "sampled": sampled,

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
-from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows
+from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows, read_run_record
 
 log = logging.getLogger(__name__)
 
@@ -160,6 +160,12 @@ def load_turns(
     del table
     if domain_column and frame["domain"].isna().all():
         raise InputError(f"{name}: the column {domain_column!r} is empty")
+    if (provider or domains) and not domain_column and frame["domain"].notna().any():
+        if "prompt" in columns and (read_run_record(source) or {}).get("domains") == "assigned":
+            # Domains that `labeler label` guessed are not the user's own, so new settings replace them.
+            frame = frame.drop(columns="sensitive", errors="ignore").assign(domain=None)
+        else:
+            log.warning("%s has domains of its own, which are kept.", name)
     prompts = None
     if "prompt" in columns:
         prompts, keys = _read_prompts(source, len(frame))

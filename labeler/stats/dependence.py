@@ -168,7 +168,7 @@ class Series:
         window = (lags[:, None] <= 1.5 * lags) & (lags <= 2 * lags[:, None] - 1)
         seen = np.divide(window @ products, window @ scale, out=np.zeros(MAX_LAG), where=scale > 1e-9)
         # Only a change within a group says anything about how long a run lasts.
-        runs = sum(self.changes @ _both(group, group) for group in pair.groups) / 2
+        runs = float(sum(self.changes @ _both(group, group) for group in pair.groups)) / 2
         rho, lost = np.zeros(MAX_LAG), 0.0
         reach = max(1, min(MAX_LAG, int(2 * math.sqrt(pair.sizes.sum()))))
         for _ in range(3):
@@ -178,7 +178,7 @@ class Series:
             falling = np.minimum.accumulate(raw) * (lags <= reach)
             rho = np.maximum(falling, raw[0] ** lags)
             effects = 1 + np.diag(np.tensordot(rho, near, 1)) / pair.sizes
-            lost = min(float(effects @ (spread > 0)) / max(pair.sizes @ (spread > 0), 1), 0.25)
+            lost = min(float(effects @ (spread > 0)) / max(float(pair.sizes @ (spread > 0)), 1), 0.25)
         return rho, int(np.count_nonzero(rho > 0.1))
 
     def _along_turns(self, pair: _Pair) -> Inflation:
@@ -240,9 +240,9 @@ class _Pair:
         return np.sqrt((self.variances + 0.5 / self.sizes.sum()) / self.sizes) * [1, -1]
 
     def inflation(self, effects: Floats, df: float, contrast_df: float) -> Inflation:
-        apart = self.contrast**2 @ np.diag(effects)
-        # Groups that share clusters move together, which steadies their difference, but never below chance.
-        joint = max(self.contrast @ effects @ self.contrast, self.contrast @ self.contrast * 0.9)
+        apart = float(self.contrast**2 @ np.diag(effects))
+        # Groups that share clusters move together, which steadies their difference, but not far below chance.
+        joint = max(float(self.contrast @ effects @ self.contrast), 0.9 * float(self.contrast @ self.contrast))
         return Inflation((float(effects[0, 0]), float(effects[1, 1])), float(df), joint / apart, float(contrast_df))
 
 

@@ -203,3 +203,18 @@ def test_a_stored_report_opens_and_a_newer_one_is_refused(tmp_path):
     (tmp_path / "report.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="upgrade"):
         Report.load(tmp_path)
+
+
+def test_own_domains_replace_assigned_ones_but_never_given_ones(tmp_path):
+    domains = [{"name": "refunds", "keywords": ["refund"], "sensitive": True}, {"name": "post", "keywords": ["parcel"]}]
+    (tmp_path / "domains.json").write_text(json.dumps(domains))
+    frame = table(label="FN", prompt=["Can I get a refund for this order?", "When will my parcel come?"], domain="x")
+    frame.to_csv(tmp_path / "labels.csv", index=False)
+
+    def found(origin):
+        (tmp_path / "labels.csv.run.json").write_text(json.dumps({"format_version": 1, "domains": origin}))
+        data = data_of(tmp_path / "labels.csv", domains=tmp_path / "domains.json")
+        return [(row["domain"], row["sensitive"]) for row in data["domains"]]
+
+    assert found("assigned") == [("refunds", True), ("post", False)]
+    assert found("given") == [("x", False)]
