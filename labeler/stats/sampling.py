@@ -8,8 +8,9 @@ from scipy.optimize import brentq
 
 from labeler.stats.dependence import Floats
 
-# How much the truth is expected to vary among turns labelled NP, FR and MN: wrong 2% and 20% of the time.
-_SPREADS = np.array([0.15, 0.4, 0.4])
+# For planning, a minority label is taken to be wrong this often, and a majority label on as many turns as the others.
+_MINORITY_ERROR = 0.2
+_LEAST_ERROR = 0.02
 # This part of the sample is shared equally between the labels, so that a rare one can still be evaluated.
 _EQUAL_PART = 0.2
 # A group smaller than this share of the turns is favoured no more than one of this size.
@@ -31,7 +32,9 @@ def _priority(label: NDArray[np.intp], domain: NDArray[np.intp], side: NDArray[n
     for group, importance in ((side, 1.0), (domain, 0.5)):
         group_shares = np.bincount(group, shares)
         demand += importance / (np.count_nonzero(group_shares) * np.maximum(group_shares[group], _SMALL_GROUP)) ** 2
-    neyman = shares * _SPREADS[label] * np.sqrt(demand)
+    common = np.bincount(label, shares)[label]
+    error = np.clip(_MINORITY_ERROR * (1 - common) / common, _LEAST_ERROR, _MINORITY_ERROR)
+    neyman = shares * np.sqrt(error * (1 - error) * demand)
     equal = neyman / np.bincount(label, neyman)[label]
     return (1 - _EQUAL_PART) * neyman / neyman.sum() + _EQUAL_PART * equal / equal.sum()
 
