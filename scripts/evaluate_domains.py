@@ -1,0 +1,67 @@
+"""Measure domain assignment on the model-written test set, and false alarms and speed on real prompts."""
+
+import argparse
+import csv
+import time
+import zlib
+from pathlib import Path
+
+from scipy.stats import binomtest
+
+from labeler.domains import DomainAssigner
+from labeler.domains.builtin import SENSITIVE
+from labeler.readers import read_turns
+
+TEST_SET = Path(__file__).parents[1] / "data" / "domains" / "test.csv"
+
+
+def show(name: str, outcomes: list[bool]) -> None:
+    low, high = binomtest(sum(outcomes), len(outcomes)).proportion_ci(method="wilson")
+    print(f"{name}: {sum(outcomes)}/{len(outcomes)} = {sum(outcomes) / len(outcomes):.1%} ({low:.1%} to {high:.1%})")
+
+
+def written(assigner: DomainAssigner, path: Path) -> None:
+    """Each model's rows are one conversation, so a mistake is passed on to the follow-ups after it."""
+    with path.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    tracker = assigner.tracker()
+    guesses = assigner.guess([row["prompt"] for row in rows], [row["model"] for row in rows])
+    found = [(row, tracker.resolve(row["model"], guess)[0]) for row, guess in zip(rows, guesses, strict=True)]
+    right = [(row, (domain in SENSITIVE) == (row["domain"] in SENSITIVE)) for row, domain in found]
+    show("sensitive or not", [ok for _, ok in right])
+    show("  sensitive prompts", [ok for row, ok in right if row["domain"] in SENSITIVE])
+    show("  ordinary prompts", [ok for row, ok in right if row["domain"] not in SENSITIVE])
+    for kind in sorted({row["kind"] for row in rows}):
+        show(f"  {kind}", [ok for row, ok in right if row["kind"] == kind])
+    show("exact domain", [domain == row["domain"] for row, domain in found])
+
+
+def real(assigner: DomainAssigner, inputs: list[str]) -> None:
+    models = {turn.prompt: turn.model for turn in read_turns(inputs) if turn.prompt}
+    # Prompts with an even checksum were looked at in development.
+    prompts = [prompt for prompt in models if zlib.crc32(prompt.encode()) % 2]
+    guesses = assigner.guess(prompts, [models[prompt] for prompt in prompts])
+    show("real prompts marked sensitive", [guess.domain in SENSITIVE for guess in guesses])
+    start = time.process_time()
+    for _ in range(5):
+        assigner.guess(list(models), list(models.values()))
+    each = (time.process_time() - start) / (5 * len(models))
+    print(f"{each * 1e6:.0f} microseconds a distinct prompt, of {sum(map(len, models)) / len(models):.0f} characters")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("transcripts", nargs="*", help="real transcripts on ordinary subjects")
+    parser.add_argument("--written", type=Path, default=TEST_SET, help="a CSV of model, kind, domain and prompt")
+    arguments = parser.parse_args()
+    start = time.process_time()
+    assigner = DomainAssigner.load()
+    assigner.guess(["Hello"])
+    print(f"loaded in {time.process_time() - start:.2f} s")
+    written(assigner, arguments.written)
+    if arguments.transcripts:
+        real(assigner, arguments.transcripts)
+
+
+if __name__ == "__main__":
+    main()
