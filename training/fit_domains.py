@@ -57,7 +57,8 @@ def _cast(label: str, text: str, generator: random.Random) -> Iterator[Prompt]:
 
 def read_prompts(folder: Path) -> list[Prompt]:
     """Every train-*.txt: under a line `[label]`, prompts separated by line breaks or ` | `."""
-    generator, prompts, label = random.Random(0), [], ""
+    prompts: list[Prompt] = []
+    generator, label = random.Random(0), ""
     for path in sorted(folder.glob("train-*.txt")):
         for line in path.read_text(encoding="utf-8").splitlines():
             if line.startswith("["):

@@ -27,7 +27,7 @@ class CustomDomains:
         self._from_built_in = np.array([names.index(name if name in kept else OTHER) for name in DOMAINS])
         self._kept_sensitive = np.array([name in kept and name in SENSITIVE for name in DOMAINS])
         self._own = np.flatnonzero([not domain.is_built_in for domain in domains])
-        own = [domains[number] for number in self._own]
+        own = [domain for domain in domains if not domain.is_built_in]
         keywords = [(keyword, number) for number, domain in enumerate(own) for keyword in domain.keywords]
         self._keywords = Phrases([keyword for keyword, _ in keywords], [number for _, number in keywords])
         topics, examples = [], []

@@ -55,7 +55,7 @@ class Features:
 
     def shows(self, *signs: str) -> np.ndarray:
         """Whether each prompt shows any of these signs."""
-        return self.signs[:, [list(SIGNS).index(sign) for sign in signs]].any(axis=1)
+        return self.signs[:, [list(SIGNS).index(sign) for sign in signs]].sum(axis=1) > 0
 
 
 def _words(text: Text, found: Matches) -> csr_array:

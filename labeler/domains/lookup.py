@@ -31,9 +31,9 @@ class HashIndex:
     def find_all(self, keys: Hashes) -> tuple[Indices, Indices]:
         """Every pair of an index into `keys` and a position that holds the same key."""
         slots = buckets(keys, self._bits)
-        first, after = self._bounds.take(slots), self._bounds.take(slots + 1)
-        asked = np.flatnonzero(after > first)
-        first, after = first.take(asked).astype(np.intp), after.take(asked).astype(np.intp)
+        low, high = self._bounds.take(slots), self._bounds.take(slots + 1)
+        asked = np.flatnonzero(high > low)
+        first, after = low.take(asked).astype(np.intp), high.take(asked).astype(np.intp)
         places, _ = expand(first, after)
         asked = np.repeat(asked, after - first)
         equal = self._keys.take(places) == keys.take(asked)
