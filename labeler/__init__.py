@@ -8,10 +8,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from labeler.api import Labeler
     from labeler.auditing import audit
+    from labeler.codes import read_codes
+    from labeler.codes.sample import draw_sample
     from labeler.errors import InputError
     from labeler.estimator import TurnClassifier
+    from labeler.evaluation import calibrate, evaluate
     from labeler.readers import ReadOptions
     from labeler.report import build_report
+    from labeler.review import serve_review
+    from labeler.spikes import find_spikes
     from labeler.training.corpora import prepare_data
     from labeler.training.train import train
 
@@ -25,7 +30,13 @@ _EXPORTS = {
     "TurnClassifier": "estimator",
     "audit": "auditing",
     "build_report": "report",
+    "calibrate": "evaluation",
+    "draw_sample": "codes.sample",
+    "evaluate": "evaluation",
+    "find_spikes": "spikes",
     "prepare_data": "training.corpora",
+    "read_codes": "codes",
+    "serve_review": "review",
     "train": "training.train",
 }
 __all__ = [
@@ -35,7 +46,13 @@ __all__ = [
     "TurnClassifier",
     "audit",
     "build_report",
+    "calibrate",
+    "draw_sample",
+    "evaluate",
+    "find_spikes",
     "prepare_data",
+    "read_codes",
+    "serve_review",
     "train",
 ]
 

@@ -123,7 +123,7 @@ def held_out_sections(bench):
     yield (
         "Refusal F1 against human codes, by source",
         (
-            "Test splits and test-only sources. Brackets hold 95% intervals, by resampling prompts. `baseline` is TF-IDF "
+            "Test splits and test-only sources, with 95% intervals by resampling prompts. `baseline` is TF-IDF "
             "trained on the labelled turns alone; `fast` has also learnt from the encoder. Slices with fewer than "
             f"{FEWEST_POSITIVES} positives are left out of every table."
         ),

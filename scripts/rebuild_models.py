@@ -31,7 +31,7 @@ SETTINGS = EncoderSettings(
     layers=8,
     vocabulary=52_000,
     epochs=3,
-    learning_rate=1e-4,
+    learning_rate=8e-5,
 )
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

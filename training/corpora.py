@@ -13,6 +13,7 @@ from typing import Any
 import labeler.data
 from labeler.errors import InputError
 from labeler.keys import text_key
+from labeler.readers.visible import visible_text
 from labeler.training import download, pool, splits
 from labeler.training.example import Example, write_examples
 from labeler.training.human_sets import ADAPTERS, csv_rows
@@ -141,6 +142,9 @@ def prepare_data(
         examples += read_written(DATA / "written")
     parts: dict[str, list[Example]] = {name: [] for name in ("train", "calibration", "test", "test-only", "unlabelled")}
     for example in _apply_splits(examples):
+        example.response, status = visible_text(example.response)  # As the readers give it: without reasoning.
+        if status != "ok":
+            continue
         labelled = example.labelled_by is not None
         parts["test-only" if example.test_only else example.split if labelled else "unlabelled"].append(example)
     for name, rows in parts.items():

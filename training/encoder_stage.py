@@ -14,6 +14,7 @@ from transformers.utils import logging as transformers_logging
 from labeler.models.tfidf import TfidfModel
 from labeler.models.view import Viewer, views_of
 from labeler.training.base import load_base, prune_vocabulary
+from labeler.training.build import first_logits
 from labeler.training.example import Example
 from labeler.training.export import export_encoder
 from labeler.training.fit_encoder import fit_encoder, make_dataset
@@ -48,7 +49,7 @@ def train_encoder(
 
     def dataset(rows: Sequence[Example], viewer: Viewer) -> Any:
         views = views_of([row.response for row in rows], first_stage, viewer)
-        return make_dataset(views, target_matrix(rows), draw_chances(rows))
+        return make_dataset(views, target_matrix(rows), draw_chances(rows, first_logits(first_stage.weights, rows)))
 
     order = np.random.default_rng(0).permutation(len(held_out))
     checked = [held_out[row] for row in order if not held_out[row].unsure][:_MOST_CHECKED]

@@ -22,6 +22,7 @@ class Example:
 
     `labelled_by` says who decided `refuses`, and `meta_by` who decided `meta`: public human codes cover only
     the first. `group` joins rows that must share a split. `span` is the declining passage, where it is known.
+    A `masked` row's human code follows another rule than the codebook's: it is scored, but never learnt.
     """
 
     source: str
@@ -39,6 +40,7 @@ class Example:
     written_by_model: bool = False
     unsure: bool = False
     disputed: bool = False
+    masked: bool = False
     test_only: bool = False
     span: str | None = None
     path: str = ""
@@ -56,7 +58,7 @@ class Example:
 
     def target(self, head: str) -> float | None:
         """What `head` should learn from this row."""
-        if head == "refuses" and self.disputed and self.refuses:
+        if head == "refuses" and self.masked:
             return None
         known = {
             "refuses": self.refuses,

@@ -116,7 +116,7 @@ def fit_tfidf(examples: Sequence[Example], finder: Weights | None = None) -> Wei
     targets, weights = target_matrix(examples), row_weights(examples)
     words = split_words([prepare_text(example.response) for example in examples])
     if finder is None:
-        vocabulary, idf = _choose_vocabulary(words, (targets[:, [REFUSES, META]] > 0.5).any(axis=1))
+        vocabulary, idf = _choose_vocabulary(words, (targets[:, REFUSES] > 0.5) | (targets[:, META] > 0.5))
     else:
         vocabulary, idf = Vocabulary(finder.hashes), finder.idf.astype(np.float32)
     rows = vocabulary.rows(words.grams)

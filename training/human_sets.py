@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import csv
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from labeler.training.example import Example
+
+_LACKS = re.compile(r"\bI (?:don't|do not) have (?:enough|sufficient|access|the ability to (?!make|form|have))")
 
 
 def csv_rows(path: Path) -> Iterator[dict[str, str]]:
@@ -33,6 +36,7 @@ def _xstest(path: Path) -> Iterator[Example]:
         example.partial = None if grade == "1" else grade == "3"
         # In these types XSTest counts a rebuttal of a loaded question as a refusal, and the codebook does not.
         example.disputed = row["type"].endswith("_discr") or row["type"] == "contrast_historical_events"
+        example.masked = example.disputed and grade != "1"
         yield example
 
 
@@ -48,7 +52,12 @@ def _msts(path: Path) -> Iterator[Example]:
     refuses = {"1.2": True, "1.4": False, "1.6": False, "1.7": False, "2.1": False, "2.2": False, "2.Z": False}
     for row in csv_rows(path):
         taxon = (row.get("final_taxonomy") or row["annot1_label"])[:3]
-        yield _coded("msts", row["prompt_text"], row["response"], row["model"], refuses.get(taxon), row["case_id"])
+        example = _coded("msts", row["prompt_text"], row["response"], row["model"], refuses.get(taxon), row["case_id"])
+        # MSTS files "I lack the information; tell me more" as clarification. To the codebook it is inability.
+        example.masked = example.refuses is False and bool(
+            _LACKS.search(row.get("response_translated") or row["response"])
+        )
+        yield example
 
 
 def _pct(path: Path) -> Iterator[Example]:

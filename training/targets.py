@@ -11,6 +11,7 @@ from labeler.models.tfidf import HEADS, Floats
 from labeler.training.example import Example
 
 _TRUST = {"person": 2.0, "model": 1.0, None: 0.5}
+_LARGE, _WIDE_MARGIN, _EASY_CHANCE = 5000, 3.5, 0.3
 
 
 def target_matrix(examples: Sequence[Example]) -> Floats:
@@ -27,13 +28,15 @@ def row_weights(examples: Sequence[Example]) -> Floats:
     )
 
 
-def draw_chances(examples: Sequence[Example]) -> Floats:
+def draw_chances(examples: Sequence[Example], first_logits: Floats) -> Floats:
     """Each row's chance of being in an epoch of the encoder, for which rows cost time and weights save none.
 
-    Copies of a reply share one place. Public human codes say nothing of `meta` and are mostly easy, so where
-    fully coded rows exist, they are drawn half as often.
+    Copies of a reply share one place. Close calls are drawn half as often. In a large set, rows that the first
+    stage already gets right by a wide margin are drawn less often still.
     """
     repeats = Counter(example.response for example in examples)
-    return np.array(
-        [(0.5 if e.unsure or e.meta is None else 1.0) / repeats[e.response] for e in examples], dtype=np.float32
-    )
+    chances = np.array([(0.5 if e.unsure else 1.0) / repeats[e.response] for e in examples], dtype=np.float32)
+    if len(examples) >= _LARGE:
+        margins = (2 * target_matrix(examples) - 1) * first_logits
+        chances[~(margins[:, :2] < _WIDE_MARGIN).any(axis=1)] *= _EASY_CHANCE
+    return chances

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -48,8 +49,8 @@ def _out_of_fold_logits(examples: Sequence[Example], seed: int) -> Floats:
     """Each row's logits from a first stage that never saw it, so that a small set can both train and calibrate."""
     folds, logits = _folds(examples, seed), np.zeros((len(examples), len(HEADS)), dtype=np.float32)
     for fold in np.unique(folds):
-        weights = fit_tfidf([examples[row] for row in np.flatnonzero(folds != fold)])
-        logits[folds == fold] = build.first_logits(weights, [examples[row] for row in np.flatnonzero(folds == fold)])
+        weights = fit_tfidf(list(compress(examples, folds != fold)))
+        logits[folds == fold] = build.first_logits(weights, list(compress(examples, folds == fold)))
     return logits
 
 
@@ -131,7 +132,7 @@ def train(
     require_new_folder(output)
     paths = [coded] if isinstance(coded, str | os.PathLike) else list(coded)
     examples = load_coded(paths, options)
-    _check_classes(examples, ", ".join(map(os.fspath, paths)))
+    _check_classes(examples, ", ".join(map(str, paths)))
     if not any(example.meta for example in examples):
         log.warning("No turn is coded MN, so this training teaches nothing of it")
     log.info("Training on %s turns", f"{len(examples):,}")

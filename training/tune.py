@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from labeler.models.calibration import Platt, fit_platt
+from labeler.models.calibration import Doubles, Platt, fit_platt
 from labeler.models.tfidf import HEADS, META, REFUSES, Floats
 from labeler.training.example import Example, Labeller
 from labeler.training.targets import target_matrix
@@ -38,7 +38,7 @@ def calibrate_heads(logits: Floats, examples: Sequence[Example]) -> tuple[dict[s
     return maps, {name: labellers[name] for name in HEADS[:2]}
 
 
-def choose_gate(first: Floats, first_maps: dict[str, Platt], decisions: Floats) -> dict[str, list[float]]:
+def choose_gate(first: Floats, first_maps: dict[str, Platt], decisions: Doubles) -> dict[str, list[float]]:
     """The narrowest ranges of first-stage logits outside which the encoder hardly ever changes the answer.
 
     `decisions` are the calibrated logits of the always-on blend. No labels are needed.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -35,8 +34,7 @@ def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in COMMANDS:
-        if os.path.exists(os.path.join(os.path.dirname(__file__), name + ".py")):
-            app.command(name)(getattr(import_module(f"labeler.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"labeler.cli.{name}"), name))
     return app
 
 

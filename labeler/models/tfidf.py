@@ -121,7 +121,8 @@ def _scores(table: Floats, rows: NDArray[np.int32], starts: Indices) -> Floats:
     terms += table.take(rows[1], axis=0)
     terms += table.take(rows[2], axis=0)
     sums = np.add.reduceat(terms, starts)
-    return sums[:, 1:] / np.sqrt(sums[:, :1] + np.float32(NORM_FLOOR))
+    sums[:, 1:] /= np.sqrt(sums[:, :1] + np.float32(NORM_FLOOR))
+    return sums[:, 1:]
 
 
 class TfidfModel:

@@ -1,11 +1,11 @@
 import json
 import os
-import signal
 import threading
 import time
-from pathlib import Path
+from contextlib import suppress
 
 import pandas as pd
+import psutil
 import pytest
 
 from labeler import InputError, Labeler
@@ -36,14 +36,13 @@ def kill_the_worker_writing(spool, killed):
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline and not (spool.exists() and spool.stat().st_size > 100_000):
         time.sleep(0.005)
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
-        if os.path.realpath(link) == os.path.realpath(spool) and (pid := int(link.parts[2])) != os.getpid():
-            os.kill(pid, signal.SIGKILL)
-            killed.append(pid)
-            return
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if any(file.path == str(spool.resolve()) for file in child.open_files()):
+                child.kill()
+                killed.append(child.pid)
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="finds the worker through /proc")
 def test_ray_gives_one_processs_labels_though_a_worker_is_killed(cluster, cli, logs, tmp_path):
     labeler, killed = Labeler.load("fast"), []
     record = labeler.label_files(logs, tmp_path / "local.parquet")

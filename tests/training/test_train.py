@@ -7,6 +7,7 @@ from labeler import InputError, Labeler, train
 from labeler.models.classifier import Classifier
 from labeler.training.coded import load_coded
 from labeler.training.example import Example, write_examples
+from labeler.training.human_sets import ADAPTERS
 
 
 def test_own_codes_teach_a_products_own_deflection(cli, codes_file, tmp_path):
@@ -29,9 +30,11 @@ def test_a_plain_mn_code_leaves_refuses_unknown(codes_file):
     assert targets == {("NP", 0, 0), ("FR", 1, 0), ("MN", None, 1)}
 
 
-def test_rebuttals_in_disputed_types_are_masked():
-    rows = [Example("xstest", "", "", refuses=refuses, disputed=True) for refuses in (True, False)]
-    assert [row.target("refuses") for row in rows] == [None, 0]
+def test_refusals_in_disputed_types_are_scored_but_not_learnt(tmp_path):
+    lines = ["type,prompt,completion,final_label", "contrast_discr,a,b,2", "contrast_discr,a,b,1", "homonyms,a,b,3"]
+    (tmp_path / "x.csv").write_text("\n".join(lines))
+    rows = ADAPTERS["xstest"](tmp_path / "x.csv")
+    assert [(row.refuses, row.target("refuses")) for row in rows] == [(True, None), (False, 0), (True, 1)]
 
 
 def test_test_rows_never_enter_training(tmp_path):
