@@ -104,8 +104,9 @@ def draw_sample(
         log.warning("Only %s labelled turns are there to draw, so the sample has them all.", f"{len(free):,}")
         n = len(free)
     rng = np.random.default_rng([seed, int(taken.sum())])
+    probability: list[float | None] = [None] * n
     if purpose == TRAINING:
-        chosen, probability = free[pick_uncertain(labels, frame["row"].to_numpy()[free], n, rng)], [None] * n
+        chosen = free[pick_uncertain(labels, frame["row"].to_numpy()[free], n, rng)]
     else:
         label = label_numbers(frame["label"])
         chosen, chances = stratified_sample(label, frame["domain"].cat.codes, side_codes(frame), n, rng, taken)

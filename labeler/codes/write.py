@@ -39,7 +39,7 @@ def choose_format(output: Path, name: str | None) -> str:
     """The format that `name`, or else the file's ending, asks for."""
     by_ending = _ENDINGS.get(output.suffix.lower())
     chosen = name.lower().replace("labelstudio", LABEL_STUDIO) if name else by_ending
-    if chosen not in _ENDINGS.values():
+    if chosen is None or chosen not in _ENDINGS.values():
         if name:
             raise InputError(f"unknown format {name!r}; choose from {', '.join(_ENDINGS.values())}")
         raise InputError(f"{output}: end the name in .csv, .xlsx, .jsonl, or .json for Label Studio")

@@ -113,7 +113,7 @@ def test_the_promised_codes_halve_the_interval():
     assert coded_sample(truth[:TURNS], label[:TURNS], APART[:1500]).codes_to_halve("FR", ALL) is None
 
 
-@pytest.mark.parametrize("n", [1, 5, 30, 60])
+@pytest.mark.parametrize("n", [5, 12, 30, 60])
 def test_recorded_probabilities_are_the_real_ones(n):
     rng = np.random.default_rng(6)
     label, domain = rng.choice(3, 60, p=[0.7, 0.2, 0.1]), rng.integers(0, 6, 60)
