@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 import pycld2
 
-_SAMPLE = 240
-_CONTROL = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
-_ENGLISH = (" the ", " and ", " you", " that ", " with ", " this ")
+_SAMPLE = 200
+_ENGLISH = frozenset({"the", "The", "and", "you", "your", "that", "with", "this", "from", "which", "would", "have", "are"})
 # Below these shares of known words, a text too short to identify is suspect, and any text is unreadable.
 _SUSPECT, _UNKNOWN = 0.75, 0.25
 
@@ -17,12 +15,13 @@ _SUSPECT, _UNKNOWN = 0.75, 0.25
 def detect_language(text: str, *, guess: bool = False) -> str | None:
     """The ISO 639-1 code of the text's opening, or None where it is too short to tell, unless `guess`."""
     sample = text[:_SAMPLE]
-    if sample.isascii() and sum(word in sample for word in _ENGLISH) >= 2:
+    if sample.isascii() and len(_ENGLISH.intersection(sample.split(" "))) >= 2:
         return "en"  # Most replies stop here, at a tenth of the detector's cost.
     try:
-        code = pycld2.detect(_CONTROL.sub(" ", sample), isPlainText=True, bestEffort=guess)[2][0][1]
-    except pycld2.error:
-        return None
+        code = pycld2.detect(sample, isPlainText=True, bestEffort=guess)[2][0][1]
+    except (pycld2.error, ValueError):  # It takes no control characters.
+        printable = "".join(character if character.isprintable() else " " for character in sample)
+        return None if printable == sample else detect_language(printable, guess=guess)
     return None if code == "un" else code.removesuffix("-Hant")
 
 

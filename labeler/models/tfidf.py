@@ -37,9 +37,9 @@ class Vocabulary:
 
     def __init__(self, hashes: NDArray[np.uint32]) -> None:
         self.hashes = hashes
-        self._known = np.concatenate([np.zeros(1, np.uint32), hashes])
-        self._rows = np.zeros(1 << _SLOT_BITS, dtype=np.int32)
-        self._rows[self.slots(hashes)] = np.arange(1, len(hashes) + 1)
+        # One look-up serves: an entry holds the rest of its n-gram's hash in the high bits, and its row in the low.
+        self._entries = np.zeros(1 << _SLOT_BITS, dtype=np.uint32)
+        self._entries[self.slots(hashes)] = hashes << np.uint32(_SLOT_BITS) | np.arange(1, len(hashes) + 1)
 
     @staticmethod
     def slots(hashes: NDArray[np.uint32]) -> NDArray[np.uint32]:
@@ -47,9 +47,10 @@ class Vocabulary:
         return hashes >> np.uint32(32 - _SLOT_BITS)
 
     def rows(self, grams: NDArray[np.uint32]) -> NDArray[np.int32]:
-        rows = self._rows.take(self.slots(grams))
-        rows *= self._known.take(rows) == grams
-        return rows
+        rows = self._entries.take(self.slots(grams))
+        rows ^= grams << np.uint32(_SLOT_BITS)
+        rows *= rows < (1 << _SLOT_BITS)
+        return rows.view(np.int32)
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,7 @@ def _table(idf: Floats, weights: Floats) -> Floats:
 
 
 def _scores(table: Floats, rows: NDArray[np.int32], starts: Indices) -> Floats:
+    """The normalised scores of the word ranges that begin at `starts`."""
     terms = table.take(rows[0], axis=0)
     terms += table.take(rows[1], axis=0)
     terms += table.take(rows[2], axis=0)
