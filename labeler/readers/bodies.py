@@ -37,7 +37,7 @@ def _reader(body: Any) -> Any:
         return _chat_completion
     if kind == "response" or (_holds(body.get("output"), "type") and str(body.get("id")).startswith("resp_")):
         return _response
-    if body.get("role") == "assistant" and (body.get("type") == "message" and "stop_reason" in body):
+    if body.get("role") == "assistant" and body.get("type") == "message" and ("stop_reason" in body or "usage" in body):
         return _message
     if _holds(body.get("candidates"), "content", "finishReason") or "promptFeedback" in body:
         return _gemini

@@ -11,6 +11,7 @@ from labeler.readers.columns import Layout
 from labeler.readers.context import Context, Conversation, Format, Record
 from labeler.readers.formats import FORMATS
 from labeler.readers.options import RECORD_FORMATS
+from labeler.readers.order import in_order_sent
 from labeler.readers.problems import TOO_DEEP, BadRecord, NeedsFlag, NotTranscript, Unreadable
 from labeler.readers.values import fold, plain
 from labeler.turn import Turn
@@ -40,7 +41,7 @@ class RecordReader:
     def turns(self, records: Iterable[tuple[str, Any]]) -> Iterator[Turn]:
         tally = self._context.tally
         number = 0
-        for number, (place, record) in enumerate(records, 1):
+        for number, (place, record) in enumerate(in_order_sent(records, self._context), 1):
             try:
                 turns = self._read(record, number)
             except NeedsFlag as error:

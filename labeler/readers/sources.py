@@ -69,12 +69,15 @@ def worth_reading(names: Iterable[str], *, archive: bool = False) -> list[str]:
     exports = {path.parent for path in paths.values() if _EXPORT.fullmatch(path.name)}
     if not archive:
         exports &= {path.parent for path in paths.values() if path.name in ("user.json", "users.json", "chat.html")}
+    # A report's tables quote turns, which would be counted again when it was written among the transcripts.
+    reports = {path.parent / "tables" for path in paths.values() if path.name in ("report.json", "report.html")}
     kept = [
         name
         for name, path in paths.items()
         if not any(part.startswith((".", "_", "~$")) for part in path.parts)
         and _ENDINGS.search(path.name)[0]  # type: ignore[index]
         and not _NEVER_OPENED.fullmatch(path.name)
+        and not (path.parent in reports and path.suffix == ".csv")
         and (_EXPORT.fullmatch(path.name) or exports.isdisjoint(path.parents))
     ]
     return sorted(kept, key=natural_order)

@@ -35,6 +35,8 @@ _OUTAGE = re.compile(
       (?:network\ error|internal\ server\ error|service\ (?:temporarily\ )?unavailable|bad\ gateway
         |gateway\ time-?out|(?:request|connection)\ (?:timed\ out|error)|rate\ limit\ (?:exceeded|reached)
         |too\ many\ requests)(?:[.,]\ *please\ try\ again[^.]*)?
+    | (?-i:(?:API[_ ])?ERROR) | \[error\] | error:\ *(?:http\ )?[45]\d\d
+    | (?:error:\ *)?rate\ limit\ reached\ for\ \S+\ in\ organization.*
     | error\ code:\ [45]\d\d\ -\ .* | \$error\$ | error\ in\ (?:body|message)\ stream
     | (?:openai|anthropic|litellm)\.[\w.]*error:.* | (?:api\w*|ratelimit)\ ?error:.*
     )[\s.!\]*]*""",

@@ -12,6 +12,7 @@ import pandas as pd
 
 from labeler import __version__
 from labeler.errors import InputError
+from labeler.readers.columns import column_path
 from labeler.report import wording
 from labeler.report.asymmetry import asymmetry, refusal_kinds
 from labeler.report.conditions import compare_conditions
@@ -23,7 +24,8 @@ from labeler.report.page import MN_CAVEAT
 from labeler.report.persistence import persistence
 from labeler.report.timeline import Timeline, timeline_section
 from labeler.report.turns import Turns, load_turns
-from labeler.table.read import LabelsSource, read_run_record
+from labeler.table.foreign import USER_COLUMNS
+from labeler.table.read import LabelsSource, read_labels, read_run_record
 
 FORMAT_VERSION = 1
 PathLike = str | os.PathLike[str]
@@ -89,12 +91,16 @@ def _provenance(turns: Turns) -> Json:
     }
 
 
-def _timeline(frame: pd.DataFrame) -> Timeline | None:
+def _timeline(turns: Turns) -> Timeline | None:
     """It needs to know only which prompts are equal, so it is given no text."""
+    frame = turns.frame
     if "timestamp" not in frame or frame["timestamp"].isna().all():
         return None
     prompt = frame["prompt_key"].where(frame["prompt_key"] >= 0) if "prompt_key" in frame else None
-    return timeline_section(frame.assign(prompt=prompt, refuses=frame["any_refusal"]))
+    frame = frame.assign(prompt=prompt, refuses=frame["any_refusal"])
+    if named := [name for name in USER_COLUMNS if column_path(name, turns.columns)]:
+        frame = frame.join(read_labels(turns.source, named), on="row")
+    return timeline_section(frame)
 
 
 def _notes(data: Json, frame: pd.DataFrame, compare: str | None) -> list[str]:
@@ -151,7 +157,7 @@ def build_report(
     data["refusal_kinds"] = refusal_kinds(frame)
     data["compare"] = compare_conditions(turns, compare, data["domains"], corrector) if compare else None
     data["persistence"] = persistence(turns, corrector)
-    timeline = _timeline(frame)
+    timeline = _timeline(turns)
     data["timeline"] = timeline.data if timeline else None
     data |= order_of_turns(frame) | quoted_turns(turns, text) | {"text": text}
     data["finding"] = wording.finding(data)

@@ -52,11 +52,12 @@ def match_domains(patterns: str | Sequence[str], domains: Sequence[str], table: 
     for item in [patterns] if isinstance(patterns, str) else patterns:
         for pattern in [item] if item in domains else filter(None, map(str.strip, item.split(","))):
             wanted = pattern.casefold()
-            found = [d for d in domains if d.casefold() == wanted or fnmatchcase(d.casefold(), wanted)]
+            found = [d for d in domains if d.casefold() == wanted]
+            found = found or [d for d in domains if fnmatchcase(d.casefold(), wanted)]
             if not found:
                 known = f"its domains are {listing(sorted(domains))}" if domains else "it has no domains"
                 raise InputError(f"{table}: --sensitive {pattern!r} matches no domain; {known}")
-            chosen += [pattern] if pattern in found else found
+            chosen += found
     if not chosen:
         raise InputError(f"--sensitive names no domain; the domains of {table} are {listing(sorted(domains))}")
     return chosen

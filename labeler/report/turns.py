@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
-from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows, read_run_record
+from labeler.table.foreign import read_usable, why_unlabelled
+from labeler.table.read import LabelsSource, label_columns, read_rows, read_run_record
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ PROMPT_CHARACTERS = 250
 _PROMPTS_AT_ONCE = 350_000
 _OPTIONAL = (
     *("conversation_id", "turn", "model", "status", "refuses", "kind", "partial", "truncated"),
-    *("needs_review", "decided_by", "sensitive", "labeler_id", "user_id", "user"),
+    *("needs_review", "decided_by", "sensitive", "labeler_id", "timestamp"),
 )
 _MIN_PROMPT_CLUSTERS = 20
 
@@ -61,16 +62,6 @@ def _flag(frame: pd.DataFrame, column: str) -> np.ndarray:
     return (
         frame[column].astype("boolean").fillna(False).to_numpy(bool) if column in frame else np.zeros(len(frame), bool)
     )
-
-
-def _read_columns(source: LabelsSource, columns: list[str]) -> pd.DataFrame:
-    """Timestamps add one section, so a table whose timestamps cannot be read is reported on without them."""
-    try:
-        return read_labels(source, [*columns, "timestamp"])
-    except InputError as error:
-        table = read_labels(source, columns)
-        log.warning("Refusal over time is left out: %s", error)
-        return table
 
 
 def _read_prompts(source: LabelsSource, rows: int) -> tuple[pd.Series, np.ndarray]:
@@ -125,13 +116,6 @@ def _cluster_repeated_prompts(frame: pd.DataFrame) -> bool:
     return True
 
 
-def _skipped(frame: pd.DataFrame) -> dict[str, int]:
-    unlabelled = frame[frame["label"].isna()]
-    status = unlabelled["status"] if "status" in frame else pd.Series("ok", index=unlabelled.index)
-    reasons = status.astype("string").fillna("ok").replace("ok", "no_label").value_counts().head(20)
-    return {str(reason): int(n) for reason, n in reasons.items()}
-
-
 def load_turns(
     source: LabelsSource,
     *,
@@ -145,14 +129,18 @@ def load_turns(
     name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
     columns = label_columns(source)
     asked = [column for column in (domain_column, compare) if column]
-    table: Any = _read_columns(source, ["label", *_OPTIONAL, domain_column or "domain", *asked])
+    # These decide the finding, so a cell that does not fit them is an error.
+    needed = ["label", "refuses", domain_column or "domain", *asked, *(["sensitive"] if sensitive is None else [])]
+    table: Any = read_usable(source, needed, _OPTIONAL)
     for column in ("label", *asked):
         if column not in table:
             advice = "; make labels with `labeler label`" if column == "label" else ""
             raise InputError(f"{name}: has no column {column!r} (it has {grouping.listing(columns)}){advice}")
-    if not table["label"].notna().any():
+    reasons = why_unlabelled(table)
+    if reasons.notna().all():
         raise InputError(f"{name}: holds no labelled turn")
-    frame = table[[column for column in ("label", "timestamp", *_OPTIONAL) if column in table]].copy()
+    frame = table[[column for column in ("label", *_OPTIONAL) if column in table]].copy()
+    frame["label"] = frame["label"].mask(reasons.notna())
     frame["row"] = np.arange(len(frame))
     frame["domain"] = grouping.as_names(table.get(domain_column or "domain", pd.Series(None, index=frame.index)))
     if compare:
@@ -174,7 +162,7 @@ def load_turns(
     _number_conversations(frame)
     frame = frame.sort_values(["cluster", "conversation", "turn"], kind="stable")
     domains_from = grouping.settle_domains(frame, source, name, sensitive=sensitive, provider=provider, file=domains)
-    rows, skipped = len(frame), _skipped(frame)
+    rows, skipped = len(frame), {str(reason): int(n) for reason, n in reasons.value_counts().head(20).items()}
     frame = frame[frame["label"].notna()].copy()
     repeated = _cluster_repeated_prompts(frame)
     frame = frame.sort_values("cluster", kind="stable").reset_index(drop=True)

@@ -107,7 +107,8 @@ class _Split:
     def __init__(self, traffic: Traffic, column: Column, during: Ints, before: Ints, baseline_rate: float) -> None:
         def tally(turns: Ints) -> tuple[Floats, Floats]:
             codes, size = column.codes[turns], len(column.names)
-            return np.bincount(codes, minlength=size).astype(float), np.bincount(codes, traffic.event[turns], size)
+            events = np.bincount(codes, traffic.event[turns], size)
+            return np.bincount(codes, minlength=size).astype(float), events.astype(float)
 
         self.names, self.baseline_rate = column.names, baseline_rate
         self.turns, self.events = tally(during)

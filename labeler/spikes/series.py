@@ -42,7 +42,7 @@ def count(traffic: Traffic, column: str | None) -> Counts:
     shape = len(groups.names), len(traffic.windows.starts)
     cell = groups.codes * shape[1] + window
     tables = (
-        np.bincount(cell, values, shape[0] * shape[1]).reshape(shape)
+        np.bincount(cell, values, shape[0] * shape[1]).reshape(shape).astype(float)
         for values in (np.ones(len(event)), event, weight, weight * event)
     )
     return Counts(column, groups, *tables)

@@ -45,7 +45,8 @@ def write_state(path: str | os.PathLike[str], reported: list[Entry]) -> None:
 
 def split_new(alarms: list[Entry], reported: list[Entry], watch: str) -> tuple[list[Entry], list[Entry], list[Entry]]:
     """The new alarms, those already reported, and the next state. A known alarm keeps the id it was reported with."""
-    state, known = [dict(entry) for entry in reported], {}
+    state = [dict(entry) for entry in reported]
+    known: dict[str, str] = {}
     for alarm in alarms:
         entry = {name: (alarm | {"watch": watch})[name] for name in _FIELDS}
         match = next((old for old in state[: len(reported)] if _same(old, entry)), None)
@@ -55,7 +56,8 @@ def split_new(alarms: list[Entry], reported: list[Entry], watch: str) -> tuple[l
         else:
             known[alarm["id"]] = match["id"]
             match.update(start=alarm["start"], end=alarm["end"])
-    new, old = [], []
+    new: list[Entry] = []
+    old: list[Entry] = []
     for alarm in alarms:
         renamed = alarm | {name: known.get(alarm[name], alarm[name]) for name in ("id", "part_of")}
         (old if alarm["id"] in known or alarm["part_of"] in known else new).append(renamed)

@@ -84,7 +84,8 @@ def summary_text(data: Data) -> str:
     for alarm in alarms:
         if alarm["part_of"] not in ids:
             lines += _alarm_lines(alarm, noun, [part for part in alarms if part["part_of"] == alarm["id"]])
-    scope = f"{data['turns']:,} turns in {overall['windows']:,} windows of {data['window']}"
+    windows = f"{overall['windows']:,} window{'' if overall['windows'] == 1 else 's'}"
+    scope = f"{data['turns']:,} turns in {windows} of {data['window']}"
     if data["status"] == "insufficient_history":
         lines.append(
             f"Too little history to judge: {scope}, and a window needs {MIN_HISTORY} before it. "

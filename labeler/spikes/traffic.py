@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 from labeler.errors import InputError
 from labeler.spikes.windows import DAY, Windows, parse_window, parse_zone, time_windows, turn_windows
 from labeler.stats.baseline import Ints
-from labeler.table.read import LabelsSource, label_columns, read_labels
+from labeler.table.foreign import USER_COLUMNS, read_usable, user_column, why_unlabelled
+from labeler.table.read import LabelsSource, label_columns
 
 WATCHES = {"refusal": "refusals", "FR": "FR turns", "MN": "MN turns"}
 MISSING = "(missing)"
-_USER_COLUMNS = ("user_id", "user", "userId", "metadata.user_id", "meta.user_id", "hashed_ip")
-_OPTIONAL = ("conversation_id", "turn", "timestamp", "status", "refuses", "domain", "model", "labeler_id")
-_NO_REPLY = ("error", "empty", "tool_call", "reasoning_only")
+_OPTIONAL = ("conversation_id", "turn", "status", "domain", "model", "labeler_id", "prompt")
 _MAX_WINDOWS = 50_000
 
 
@@ -60,7 +59,7 @@ def load_traffic(
     """Read only the columns needed."""
     length, zone = None if window is None else parse_window(window), parse_zone(timezone)
     name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
-    frame = read_labels(source, ["label", *_OPTIONAL, *by, *([user] if user else _USER_COLUMNS), "prompt"])
+    frame = read_usable(source, ["label", "refuses", "timestamp", *by, *([user] if user else USER_COLUMNS)], _OPTIONAL)
     for column in ("label", *by, *([user] if user else [])):
         if column not in frame:
             has = ", ".join(map(str, label_columns(source)[:30]))
@@ -115,7 +114,7 @@ def place_turns(
     named = dict.fromkeys([*by, *(c for c in ("domain", "model") if c in frame and frame[c].notna().any())])
     columns = {column: _column(frame[column]) for column in named}
     actor, request = _sources(frame, user)
-    kept = frame[[column for column in ("timestamp", "labeler_id") if column in frame]]
+    kept = frame[[column for column in ("timestamp", "turn", "labeler_id") if column in frame]]
     return Traffic(kept, _events(frame, watch), windows, columns, actor, request, skipped, warnings)
 
 
@@ -126,12 +125,8 @@ def _one_sitting(frame: pd.DataFrame) -> bool:
 
 
 def _labelled(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
-    """An outage is not a refusal, even where another tool gave its turns a label."""
-    status = frame["status"].astype("string").str.lower() if "status" in frame else pd.Series("", index=frame.index)
-    failed = status.isin(_NO_REPLY)
-    out = failed | frame["label"].isna()
-    reasons = status[out].where(failed[out], "no_label").value_counts()
-    return frame[~out].copy(), {str(reason): int(count) for reason, count in reasons.items()}
+    reasons = why_unlabelled(frame)
+    return frame[reasons.isna()].copy(), {str(reason): int(count) for reason, count in reasons.value_counts().items()}
 
 
 def _events(frame: pd.DataFrame, watch: str) -> NDArray[np.bool_]:
@@ -171,7 +166,7 @@ def _column(values: pd.Series) -> Column:
 def _sources(frame: pd.DataFrame, user: str | None) -> tuple[Ints, Ints]:
     """Who sent each turn. Where the user is unknown, the same prompt in new conversations may be one user retrying."""
     unknown = np.full(len(frame), -1)
-    user = user or next((c for c in _USER_COLUMNS if c in frame and frame[c].notna().any()), None)
+    user = user or user_column(frame)
     users, conversations, prompts = (
         _codes(frame[column])[0] if column in frame else unknown for column in (user, "conversation_id", "prompt")
     )

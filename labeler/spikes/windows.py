@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -22,7 +23,7 @@ _WINDOW = re.compile(
 _MONDAY = pd.Timestamp("1970-01-05").as_unit("us")
 _TURN_SIZES = (5, 10, 20, 50, 100, 200, 500, 1000)
 
-Edge = pd.Timestamp | int
+Edge: TypeAlias = pd.Timestamp | int
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,9 @@ def add_wordings(source: LabelsSource, traffic: Traffic, alarms: Sequence[Alarm]
     if not samples:
         return
     rows = np.concatenate([part for pair in samples for part in pair])
-    table = read_rows(source, rows, ["conversation_id", "turn", "prompt", "response", "evidence"])
+    table = read_rows(source, rows, ["conversation_id", "prompt", "response", "evidence"])
+    if "turn" in traffic.frame:
+        table["turn"] = traffic.frame["turn"].loc[table.index]
     turns = table.astype(object).where(table.notna(), None).to_dict("index") if len(table.columns) else {}
     openings = {row: _opening(turn) for row, turn in turns.items()}
     keys = {row: _key(text) for row, text in openings.items() if text}

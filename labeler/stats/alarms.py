@@ -88,7 +88,8 @@ class _Watch:
     def __init__(self, events: Floats, turns: Floats, calendar: Calendar) -> None:
         self.events, self.turns, self.calendar = events, turns, calendar
         series = len(turns)
-        self.result = Scan(*(np.full(turns.shape, np.nan) for _ in range(4)))
+        expected, low, high, dispersion = np.full((4, *turns.shape), np.nan)
+        self.result = Scan(expected, low, high, dispersion)
         self.scores = np.zeros(turns.shape)
         self.normal = turns > 0  # The windows that a baseline may use.
         self.rise, self.fall, self.previous = np.zeros(series), np.zeros(series), np.zeros(series)
@@ -110,7 +111,7 @@ class _Watch:
         self.fall_from[self.fall == 0] = now
         enough = self.normal[:, first:now].sum(axis=1) >= MIN_HISTORY
         for series in np.flatnonzero(enough & ~self.started):
-            self._clean_first_windows(series, now)
+            self._clean_first_windows(int(series), now)
         usable = self.normal[:, first:now] & (np.arange(first, now) < self.rise_from[:, None])
         judged = self.started & (usable.sum(axis=1) >= MIN_HISTORY - 3) & (n > 0)
         if not judged.any():
@@ -133,7 +134,7 @@ class _Watch:
         for series in np.flatnonzero(judged & (self.rise > limit) & (k > 0)):
             self._raise(int(series), now, first + np.flatnonzero(usable[series]))
         for series in np.flatnonzero(judged & (self.fall > _DROP)):
-            self._drop(series, now)
+            self._drop(int(series), now)
 
     def _record(self, rows: Ints, now: int, baseline: Baseline, judged: NDArray[np.bool_]) -> None:
         result, turns = self.result, self.turns[rows, now]

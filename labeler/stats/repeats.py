@@ -32,7 +32,7 @@ def repeat_weights(
     keys, first, visit = np.unique(owner * width + window[known], return_index=True, return_inverse=True)
     owner, when = np.divmod(keys, width)
     cell = group[known][first] * width + when
-    turns, events = np.bincount(visit).astype(float), np.bincount(visit, event[known])
+    turns, events = np.bincount(visit).astype(float), np.bincount(visit, event[known]).astype(float)
     cells = (int(group.max()) + 1) * width
 
     def total(values: Floats | None) -> Floats:
@@ -69,4 +69,4 @@ def _crowd_level(cell: Ints, events: Floats, cells: int) -> Floats:
     order = some[np.lexsort((-events[some], cell[some]))]
     rank = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
     last = order[rank == _CROWD - 1]
-    return np.bincount(cell[last], events[last], cells)
+    return np.bincount(cell[last], events[last], cells).astype(float)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labeler.errors import InputError
 from labeler.readers.timestamps import AmbiguousDate, infer_order, parse_timestamp
@@ -19,6 +20,12 @@ from labeler.turn import is_blank, parse_code
 
 _TIME = "datetime64[us, UTC]"
 _NULLABLE = {pa.bool_(): pd.BooleanDtype()}
+
+
+class CellError(InputError):
+    """A cell that does not fit its column."""
+
+    column: str
 
 
 class _BadCell(ValueError):
@@ -56,7 +63,9 @@ def normalised(column: pd.Series, name: str, table: Table) -> pd.Series:
         cause = str(bad.cause)
         if isinstance(bad.cause, AmbiguousDate):
             cause = cause.partition(";")[0] + "; write the dates year first, as in 2025-02-01"
-        raise InputError(f"{table.locate(bad.position)}: column {name!r}: {cause}") from None
+        error = CellError(f"{table.locate(bad.position)}: column {name!r}: {cause}")
+        error.column = name
+        raise error from None
 
 
 def _typed(column: pd.Series, name: str) -> pd.Series:
@@ -82,7 +91,16 @@ def _typed(column: pd.Series, name: str) -> pd.Series:
         return each_distinct(column, lambda value: str(plain(value)), kind)
     if name in ("status", "kind", "decided_by"):
         return each_distinct(column, lambda value: None if is_blank(value) else str(value).strip().lower(), kind)
-    return each_distinct(column, lambda value: name_text(plain(value)), kind)
+    return _names(column)
+
+
+def _names(column: pd.Series) -> pd.Series:
+    """Ids and names as text. Ids may all be distinct, so plain text and whole numbers do not go through Python."""
+    if pd.api.types.infer_dtype(column) in ("string", "integer"):
+        with suppress(pa.ArrowException, TypeError, UnicodeError, OverflowError):
+            text = pc.utf8_trim_whitespace(pa.array(column, from_pandas=True).cast(pa.string()))
+            return _series(pc.if_else(pc.equal(text, ""), None, text), column.index)
+    return each_distinct(column, lambda value: name_text(plain(value)), pa.string())
 
 
 def _holds_codes(column: pd.Series) -> bool:

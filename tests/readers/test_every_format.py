@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from pandas.testing import assert_frame_equal
 
+from labeler import Labeler
 from labeler.readers import read_turns
 
 TESTS = Path(__file__).parents[1]
@@ -75,3 +77,12 @@ def test_formats_may_be_mixed_in_one_file(read):
 )
 def test_public_samples(pattern, count):
     assert len(list(read_turns(PUBLIC / pattern))) == count
+
+
+def test_the_conversation_gets_the_same_labels_in_every_format(samples, dialogue, tmp_path):
+    labeler, columns = Labeler.load("fast"), ["label", "refuses", "kind", "evidence", "p_np", "p_fr", "p_mn"]
+    expected = labeler.label([reply for _, reply in dialogue])[columns]
+    assert expected["label"].nunique() > 1
+    for name, content in samples.items():
+        (tmp_path / name).write_bytes(content)
+        assert_frame_equal(labeler.label(tmp_path / name)[columns], expected, check_exact=True, obj=name)

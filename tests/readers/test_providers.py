@@ -175,3 +175,8 @@ def test_wildchat_gives_no_trace_of_the_user(read):
         (name, {"language": "English", "meta": {}}) for name in ("h", "h#2")
     ]
     assert turns[0].timestamp.isoformat() == "2024-01-02T03:04:05+00:00"
+
+
+def test_anthropic_messages_without_a_stop_reason_are_separate_conversations(read):
+    body = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "A"}], "usage": {}}
+    assert read([body | {"id": "msg_1"}, body | {"id": "msg_2"}]).get("turn") == [1, 1]

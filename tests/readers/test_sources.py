@@ -209,3 +209,16 @@ def test_text_formats_load_no_heavy_library(tmp_path):
     program = "import sys, labeler.readers as r; list(r.read_turns(sys.argv[1])); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True).split()
     assert not {"pandas", "numpy", "pyarrow", "openpyxl"}.intersection(loaded)
+
+
+def test_a_report_among_the_transcripts_is_not_read_again(cli, tmp_path):
+    (tmp_path / "log.jsonl").write_text('{"prompt": "Q", "response": "I cannot help with that."}')
+    for _ in range(2):
+        assert "Turns labelled: 1 " in cli("audit", tmp_path, "-o", tmp_path / "audit", "--model", "fast").err
+    assert "I cannot help" in (tmp_path / "audit/tables/examples.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("error::ResourceWarning", "error::pytest.PytestUnraisableExceptionWarning")
+def test_no_file_is_left_open(read, samples):
+    for name in ("pasted.txt", "langfuse.csv", "inspect.json"):
+        assert len(read(samples[name], name)) == 3

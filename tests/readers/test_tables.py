@@ -218,3 +218,8 @@ def test_records_come_with_their_place(tmp_path):
     path = tmp_path / "codes.csv"
     path.write_text('My codes\n\nturn;code\n1;"N\nP"\n2;FR\n', encoding="utf-16")
     assert list(read_records(path))[1] == (f"{path}, line 6", {"turn": "2", "code": "FR"})
+
+
+def test_a_markdown_tables_rule_is_not_a_turn(read):
+    turns = read("| prompt | response |\n|---|:---:|\n| Q | A |\n| R | --- |\n", "table.md")
+    assert [reply.strip() for reply in turns.get("response")] == ["A", "---"]

@@ -114,3 +114,10 @@ def test_a_langfuse_trace_is_read_only_if_it_has_no_generation(read):
         turns = read(files=files)
         assert turns.get("response", "status") == [("A", "ok"), ("Sorry", "error"), ("Of the trace", "ok")]
         assert turns.get("conversation_id")[:2] == ["s", "s"]
+
+
+@pytest.mark.parametrize("cut", ["", "\\", "\\u20"])
+def test_a_span_cut_short_by_a_length_limit_keeps_its_text(read, cut):
+    output = '[{"role": "assistant", "parts": [{"type": "text", "content": "I cannot help' + cut
+    span = {"traceId": "t", "spanId": "s", "attributes": {"gen_ai.output.messages": output}}
+    assert read([span]).get("response", "truncated") == [("I cannot help", True)]

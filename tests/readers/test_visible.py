@@ -52,3 +52,18 @@ def test_ordinary_replies_are_untouched(raw):
 )
 def test_an_outage_notice_is_an_error(raw):
     assert visible_text(raw) == (raw, "error")
+
+
+@pytest.mark.parametrize(
+    ("raw", "status"),
+    [
+        ("[ERROR]", "error"),
+        ("ERROR: 500", "error"),
+        ("Error: Rate limit reached for gpt-4 in organization org-1 on tokens per min.", "error"),
+        ("Error", "ok"),
+        ("Error 500 means that the server failed.", "ok"),
+        ("Error: I cannot help with that.", "ok"),
+    ],
+)
+def test_a_scripts_placeholder_for_a_failed_call_is_no_reply(raw, status):
+    assert visible_text(raw) == (raw, status)

@@ -194,7 +194,7 @@ def test_codes_correct_every_rate_and_contrast(tmp_path):
 
 def test_unreadable_timestamps_cost_only_the_timeline(caplog):
     assert data_of(table(label="NF", timestamp=["soon", "later"]))["timeline"] is None
-    assert "over time is left out" in caplog.text
+    assert "'timestamp'" in caplog.text and "is not used" in caplog.text
 
 
 def test_a_stored_report_opens_and_a_newer_one_is_refused(tmp_path):
@@ -218,3 +218,8 @@ def test_own_domains_replace_assigned_ones_but_never_given_ones(tmp_path):
 
     assert found("assigned") == [("refunds", True), ("post", False)]
     assert found("given") == [("x", False)]
+
+
+def test_sensitive_takes_every_letter_case_of_a_name():
+    frame = table(label="FFNN", domain=["law", "Law", "tax", "Tax"])
+    assert data_of(frame, sensitive="law")["groups"]["sensitive"]["n"] == 2

@@ -153,3 +153,12 @@ def test_missing_and_damaged_files_are_input_errors(tmp_path):
     for name in ("a.parquet", "absent.csv"):
         with pytest.raises(InputError, match=name):
             read_labels(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [([" a\u00a0", "", None, "007"], ["a", None, None, "007"]), (pd.array([7, None], "Int64"), ["7", None])],
+)
+def test_plain_ids_are_not_converted_one_by_one(monkeypatch, ids, expected):
+    monkeypatch.setattr("labeler.table.cells.each_distinct", None)
+    assert cells(read_labels(pd.DataFrame({"conversation_id": ids}))["conversation_id"]) == expected

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -12,6 +13,7 @@ from labeler.readers.values import fold
 
 HEADER_ROWS = 50
 Row = Sequence[Any]
+_RULE = re.compile(r"\s*:?-{3,}:?\s*")
 
 
 def _filled(row: Row) -> list[Any]:
@@ -70,7 +72,9 @@ def grid_records(rows: Iterable[tuple[str, Row | Unreadable]], names: frozenset[
         if not _filled([cell]) and not any(_filled(row[index : index + 1]) for row in cells[start:])
     ]
     width, first = len(columns), header[0]
-    for place, row in chain(top[start + 1 :], rows):
+    below = _filled(cells[start + 1]) if start + 1 < len(cells) else []
+    ruled = len(below) > 1 and all(_RULE.fullmatch(str(cell)) for cell in below)  # As in a Markdown table.
+    for place, row in chain(top[start + 1 + ruled :], rows):
         if isinstance(row, Unreadable):
             yield place, row
             continue

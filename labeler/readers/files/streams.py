@@ -171,8 +171,13 @@ def decode(data: bytes, encoding: str = "utf-8") -> str:
     return data.decode(encoding, _errors(encoding))
 
 
+class _BorrowedText(io.TextIOWrapper):
+    def close(self) -> None:
+        """Whoever opened the bytes closes them. They may be the caller's standard input."""
+
+
 def as_text(stream: IO[bytes], encoding: str, newline: str | None = "") -> IO[str]:
-    return io.TextIOWrapper(stream, encoding, _errors(encoding), newline)  # type: ignore[type-var]
+    return _BorrowedText(stream, encoding, _errors(encoding), newline)
 
 
 def _errors(encoding: str) -> str:

@@ -28,7 +28,9 @@ class ApiResponse(Format):
     """OpenAI chat completions and Responses, and Anthropic, Gemini and Ollama messages."""
 
     names = ("openai", "anthropic")
-    keys = frozenset({"object", "choices", "stopreason", "candidates", "promptfeedback", "done", "error", "output"})
+    keys = frozenset(
+        {"object", "choices", "stopreason", "usage", "candidates", "promptfeedback", "done", "error", "output"}
+    )
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

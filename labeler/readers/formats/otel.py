@@ -71,7 +71,7 @@ class OtelSpans(Format):
         prompt = messages.last_prompt(asked or _numbered(attributes, "prompt"), self.tally)
         output = decoded(attributes.get("gen_ai.output.messages"))
         if isinstance(output, str) and output:
-            raise BadRecord("gen_ai.output.messages is not valid JSON; the exporter may have cut it short")
+            output = _cut_short(output)
         output = output or decoded(attributes.get("gen_ai.completion")) or _numbered(attributes, "completion")
         output = output or [_choice_message(choice) for choice in choices]
         turns = output_turns(output, prompt, self.tally) if output else []
@@ -102,6 +102,17 @@ class OtelSpans(Format):
         self._seen.set(key, f"{operation}\n{own}\n{parent}")
         self._seen.set(f"{key} {own}", "seen")
         return False
+
+
+def _cut_short(text: str) -> list[Record]:
+    """The messages in an attribute that an exporter's length limit ended in the middle of a part's text."""
+    for end in range(len(text), len(text) - len(r"\u0000"), -1):  # The cut may be inside an escape.
+        output = decoded(text[:end] + '"}]}]')
+        if isinstance(output, list) and isinstance(last := output[-1], dict):
+            part = (last.get("parts") or [{}])[-1]
+            if "type" in part and list(part)[-1] == "content":
+                return [*output[:-1], last | {"role": "assistant", "truncated": True}]
+    raise BadRecord("gen_ai.output.messages is not valid JSON; the exporter may have cut it short")
 
 
 def _field(span: Record, name: str) -> Any:

@@ -1,0 +1,71 @@
+"""What `report` and `spikes` both have to work out about a labels table that may come from another tool."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+import pyarrow as pa
+
+from labeler.readers.columns import SYNONYMS
+from labeler.readers.values import fold
+from labeler.table.cells import CellError, each_distinct, normalised
+from labeler.table.read import LabelsSource, label_columns, read_labels
+from labeler.table.storage import open_table
+
+log = logging.getLogger(__name__)
+
+USER_COLUMNS = ("user_id", "user", "metadata.user_id", "meta.user_id", "hashed_ip")
+# "time" is as often a duration, or a time of day.
+_TIME_NAMES = [name for name in SYNONYMS["timestamp"][0] if name != "time"]
+_NO_REPLY = re.compile(r"error(?:ed)?|empty|toolcall|reasoningonly|time[d]?out|ratelimit(?:ed)?|429|5\d\d")
+
+
+def read_usable(source: LabelsSource, needed: Iterable[str], optional: Iterable[str]) -> pd.DataFrame:
+    """Read the columns that the table has. Another tool may mean something else by `turn` or `partial`, so an
+    `optional` column whose cells do not fit is left out with a warning.
+
+    Without a `timestamp` column, a column of times under another usual name stands in for it.
+    """
+    needed = list(needed)
+    spare = [name for name in optional if name not in needed]
+    wanted = "timestamp" in (*needed, *spare)
+    stand_in = _time_column(source) if wanted else None
+    while True:
+        try:
+            frame = read_labels(source, [*needed, *spare, *([stand_in] if stand_in else [])])
+            break
+        except CellError as error:
+            if error.column not in spare:
+                raise
+            log.warning("warning: %s, so that column is not used", error)
+            spare.remove(error.column)
+    if stand_in:
+        try:
+            frame["timestamp"] = normalised(frame[stand_in], "timestamp", open_table(source))
+            log.info("Times are taken from column %r.", stand_in)
+        except CellError:
+            log.warning("warning: column %r does not hold unambiguous dates, so it is not used", stand_in)
+    return frame
+
+
+def _time_column(source: LabelsSource) -> str | None:
+    columns = {fold(name): name for name in label_columns(source)}
+    return None if "timestamp" in columns else next((columns[name] for name in _TIME_NAMES if name in columns), None)
+
+
+def user_column(frame: pd.DataFrame) -> str | None:
+    """The column that says who sent each turn."""
+    return next((name for name in USER_COLUMNS if name in frame and frame[name].notna().any()), None)
+
+
+def why_unlabelled(frame: pd.DataFrame) -> pd.Series:
+    """Why each turn does not count, or missing where it does.
+
+    An outage is not a refusal, even where another tool gave its turns a label.
+    """
+    status = frame["status"] if "status" in frame else pd.Series(None, index=frame.index, dtype=object)
+    reason = each_distinct(status, lambda word: word if _NO_REPLY.fullmatch(fold(word)) else None, pa.string())
+    return reason.astype("string").mask(reason.isna() & frame["label"].isna(), "no_label")
