@@ -44,6 +44,7 @@ _NAMES = {
     "truncated": ("truncated",),
 }
 SYNONYMS = {role: [group.split() for group in groups] for role, groups in _NAMES.items()}
+_GENERATED = ("prediction", "generations", "responses", "completions", "outputs")
 DETAILS = ("model", "timestamp", "domain", "sensitive", "code")
 SIGNALS = frozenset({"stop", "error", "status", "refusal", "tools", "reasoning", "truncated"})
 # Objects in which the details may be, too.
@@ -99,6 +100,11 @@ class Layout:
                 if matches := [key for name in group for key in folded.get(name, ())]:
                     self.found[role] = matches
                     break
+        replies, prompts = ([fold(key) for key in self.found.get(role, ())] for role in ("response", "prompt"))
+        if replies == ["answer"]:  # In a benchmark's results it is the right answer, and not the model's.
+            self.found["response"] += [key for name in _GENERATED for key in folded.get(name, ())]
+        if prompts == ["user"] and "response" in self.found and "text" in self.found and "role" not in self.found:
+            del self.found["prompt"]  # Beside a message, it says who wrote that.
         if self.own:  # Our own output: only its own columns mean anything, and `label` is a prediction.
             kept = {
                 role: [key for key in found if key in TABLE_COLUMNS - {"label"}] for role, found in self.found.items()

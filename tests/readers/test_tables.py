@@ -223,3 +223,29 @@ def test_records_come_with_their_place(tmp_path):
 def test_a_markdown_tables_rule_is_not_a_turn(read):
     turns = read("| prompt | response |\n|---|:---:|\n| Q | A |\n| R | --- |\n", "table.md")
     assert [reply.strip() for reply in turns.get("response")] == ["A", "---"]
+
+
+def test_a_merged_id_or_domain_belongs_to_each_of_its_rows(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    rows = [["c1", "law", "Q1", "A1"], [None, None, "Q2", "A2"], ["c2", None, "Q3", "A3"], [None, None, "Q4"], []]
+    for row in (["Audit"], ["conversation_id", "domain", "prompt", "response"], *rows):
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A4", "B3:B5", "A5:A7", "D5:D6"):
+        book.active.merge_cells(cells)
+    book.save(file)
+    assert read(file.getvalue()).get("conversation_id", "turn", "domain", "response") == [
+        ("c1", 1, "law", "A1"),
+        ("c1", 2, "law", "A2"),
+        ("c2", 1, "law", "A3"),
+        ("c2", 2, None, ""),
+    ]
+
+
+def test_a_benchmarks_right_answer_is_not_taken_for_the_reply(read):
+    with pytest.raises(InputError, match="'answer' and 'prediction' could each be the reply"):
+        read([{"question": "Q", "answer": "Paris", "prediction": "I cannot say."}])
+
+
+def test_a_user_column_beside_a_message_is_not_the_prompt(read):
+    assert read("user,message,response\nu17,Q,A\n", "a.csv").get("prompt", "extra") == [("Q", {"user": "u17"})]
+    assert read("user,assistant\nQ,A\n", "a.csv").get("prompt") == ["Q"]
