@@ -15,31 +15,36 @@ from labeler.domains import DomainAssigner
 from labeler.errors import InputError
 from labeler.models.classifier import Classifier
 from labeler.readers import ReadOptions, turns_from_objects
+from labeler.readers.pipeline import NoTurns
 from labeler.run import local
 from labeler.run.account import Account
 from labeler.run.stream import Pipeline
 from labeler.table import extras
+from labeler.turn import Turn
 
 if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
 
-_FILE_NAME = re.compile(r"\S*\.(?:jsonl?|ndjson|csv|tsv|xlsx|parquet|eval|zip|gz|zst)|hf:\S+", re.I)
+_FILE_NAME = re.compile(r"\S*\.(?:jsonl?|ndjson|csv|tsv|txt|md|xlsx|parquet|eval|zip|gz|zst)|hf:\S+", re.I)
 _ADDED_BY_MAP = (
     *("status", "label", "refuses", "p_np", "p_fr", "p_mn", "p_refuses"),
     *("kind", "partial", "evidence", "needs_review", "decided_by", "labeler_id"),
 )
 
 
+def _looks_like_path(text: Any) -> bool:
+    if not isinstance(text, str) or not re.search(r"\w", text[:300]):
+        return False
+    return bool(_FILE_NAME.fullmatch(text)) or (("/" in text or "." in text) and os.path.exists(text))
+
+
 def _names_files(data: Any) -> bool:
-    """A string is a reply, unless it is plainly a path. In a list, every string must be an existing file."""
+    """A string is a reply, unless it is plainly a path. A list names files if all of its strings do."""
     if isinstance(data, str):
-        is_path = ("/" in data or "." in data) and re.search(r"\w", data) and os.path.exists(data)
-        return bool(is_path or _FILE_NAME.fullmatch(data))
-    if isinstance(data, list | tuple) and data:
-        return all(isinstance(item, str) and "." in item and os.path.isfile(item) for item in data)
-    return False
+        return _looks_like_path(data) or (data.isalnum() and os.path.isdir(data))
+    return isinstance(data, list | tuple) and bool(data) and all(map(_looks_like_path, data))
 
 
 class Labeler:
@@ -137,7 +142,10 @@ class Labeler:
             raise InputError("map_batch needs batched=True")
         turns = []
         for number, cell in enumerate(batch[column]):
-            *_, last = turns_from_objects([cell])
+            try:
+                *_, last = turns_from_objects([cell])
+            except NoTurns:
+                last = Turn("", 1, None, "", status="empty")
             last.conversation_id, last.turn = str(number), 1
             turns.append(last)
         table = pa.Table.from_batches(list(self._pipeline.run(turns, Account())), extras.WORKING_SCHEMA)

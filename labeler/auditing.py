@@ -45,6 +45,8 @@ def audit(
     labels = Path(output) / "labels.parquet"
     labeler = Labeler.load(model, device=device, provider=provider, domains=domains, sensitive=sensitive)
     log.info("%s", describe(labeler.label_files(paths, labels, options=options, workers=workers)))
+    if not text:
+        log.warning("The report holds no transcript text, but %s does: leave it out when you share the folder", labels)
     try:
         return build_report(labels, output, codes=codes, sensitive=sensitive, compare=compare, text=text)
     except InputError as error:

@@ -50,3 +50,5 @@ def label(
     labeler = Labeler.load(model, device=device, provider=provider, domains=domains, sensitive=sensitive)
     record = labeler.label_files(inputs, output, options=options, workers=workers, engine=engine, address=address)
     log.info("%s", describe(record))
+    if sensitive and not record["turns_sensitive"]:
+        log.warning("--sensitive %s matches no turn's domain", ",".join(sensitive))

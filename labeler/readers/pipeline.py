@@ -29,8 +29,12 @@ _PROGRESS_EVERY = 256
 
 def read_turns(inputs: Inputs, options: ReadOptions | None = None, tally: Tally | None = None) -> Iterator[Turn]:
     """Stream the assistant turns of files, folders, globs, "-" and hub names, including those without a label."""
-    options, tally = options or ReadOptions(), tally or Tally()
-    sources = list_sources(inputs, options)
+    options = options or ReadOptions()
+    yield from read_sources(list_sources(inputs, options), options, tally or Tally())
+
+
+def read_sources(sources: list[Source], options: ReadOptions, tally: Tally) -> Iterator[Turn]:
+    """The turns of sources that are already listed, with ids that are unique across them."""
     sizes = [source.path.stat().st_size if source.path else 0 for source in sources]
     total, done, count = sum(sizes), 0, 0
     registry = IdRegistry()
@@ -54,10 +58,14 @@ def read_source(source: Source, options: ReadOptions | None = None, tally: Tally
     return _read(source, options or ReadOptions(), counts, lambda fraction: setattr(counts, "fraction", fraction))
 
 
+class NoTurns(InputError):
+    """The input holds no assistant turn."""
+
+
 def no_turns(name: str, tally: Tally) -> InputError:
     counts = {"records read": tally.records_read, "rejected": tally.records_rejected, **tally.passed_over}
     account = ", ".join(f"{reason}: {count}" for reason, count in counts.items() if count) or "it has no records"
-    return InputError(f"{name}: no assistant turns found ({account})")
+    return NoTurns(f"{name}: no assistant turns found ({account})")
 
 
 def _claimed(turns: Iterable[Turn], source: Source, registry: IdRegistry) -> Iterator[Turn]:

@@ -32,6 +32,7 @@ class Account:
         self.skipped.update(turn.status for turn, label in zip(chunk, labels, strict=True) if label is None)
         self.decided_by.update(filter(None, batch.column("decided_by").to_pylist()))
         self.counts["needs_review"] += batch.column("needs_review").true_count
+        self.counts["sensitive"] += batch.column("sensitive").true_count
         self.counts["given_domain"] += sum(1 for turn in chunk if turn.domain)
         self.counts["reused"] += reused * len(chunk)
 
@@ -53,6 +54,7 @@ class Account:
             "labels": {label: self.labels[label] for label in LABELS},
             "decided_by": dict(sorted(self.decided_by.items())),
             "needs_review": self.counts["needs_review"],
+            "turns_sensitive": self.counts["sensitive"],
             "domains": "assigned" if not given else "given" if given == self.turns else "mixed",
         }
 

@@ -17,7 +17,8 @@ import orjson
 
 from labeler.errors import InputError
 from labeler.output import refuse_overwrite, write_text
-from labeler.readers import ReadOptions, Tally, list_sources, read_turns
+from labeler.readers import ReadOptions, Tally, list_sources
+from labeler.readers.pipeline import read_sources
 from labeler.run.account import Account
 from labeler.run.progress import with_progress
 from labeler.run.spool import Busy, Spool, read_spool
@@ -87,7 +88,7 @@ def label_to_stdout(pipeline: Pipeline, inputs: Inputs, options: ReadOptions, wo
     names = (Path("rejects.jsonl" if copy == 1 else f"{copy}.rejects.jsonl") for copy in count(1))
     rejects = next(path for path in names if not path.exists())
     with rejects_to(rejects, account.tally):
-        batches = pipeline.run(read_turns(inputs, options, account.tally), account, workers)
+        batches = pipeline.run(read_sources(sources, options, account.tally), account, workers)
         write.write_json_lines(sys.stdout.buffer, batches if sys.stdout.isatty() else with_progress(batches, account))
     return _record(pipeline, account, [source.name for source in sources], rejects)
 
@@ -103,7 +104,7 @@ def label_to_file(
 
     with work_folder(output) as folder, closing(Spool(folder / "spool", pipeline.fingerprint())) as spool:
         with rejects_to(folder / "rejects", account.tally):
-            batches = pipeline.run(read_turns(inputs, options, account.tally), account, workers, spool)
+            batches = pipeline.run(read_sources(sources, options, account.tally), account, workers, spool)
             deque(with_progress(batches, account), maxlen=0)
         record = _record(pipeline, account, [source.name for source in sources], rejects)
         table = folder / f"table{output.suffix}"

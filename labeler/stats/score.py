@@ -36,7 +36,7 @@ def two_sided_p(statistic: float, df: float) -> float:
     return float(2 * stdtr(df, -abs(statistic)))
 
 
-def _statistic(error: float, *terms: tuple[float, float, float]) -> float:
+def score_statistic(error: float, *terms: tuple[float, float, float]) -> float:
     """Standardise the error of a weighted sum of rates. Each term is (weight, hypothesised rate, size)."""
     variance = sum(w**2 * p * (1 - p) / n for w, p, n in terms)
     if variance <= 1e-100:
@@ -70,7 +70,7 @@ def _invert(
 
 def rate_interval(share: Share, df: float) -> tuple[float, float]:
     """The interval for one rate."""
-    return _invert(lambda p: _statistic(share.rate - p, (1, p, share.size)), share.rate, 0.0, 1.0, df)
+    return _invert(lambda p: score_statistic(share.rate - p, (1, p, share.size)), share.rate, 0.0, 1.0, df)
 
 
 def _clip(rate: float) -> float:
@@ -88,7 +88,7 @@ def _difference_statistic(a: Share, b: Share, delta: float) -> float:
     r = math.copysign(math.sqrt(max(c2**2 / 9 - c1 / 3, 1e-30)), q)
     p_b = 2 * r * math.cos((math.pi + math.acos(min(q / r**3, 1.0))) / 3) - c2 / 3
     p_b = min(max(p_b, -delta, 0.0), 1 - delta, 1.0)
-    return _statistic(a.rate - b.rate - delta, (1, _clip(p_b + delta), a.size), (-1, p_b, b.size))
+    return score_statistic(a.rate - b.rate - delta, (1, _clip(p_b + delta), a.size), (-1, p_b, b.size))
 
 
 def difference_interval(a: Share, b: Share, df: float) -> tuple[float, float]:
@@ -106,7 +106,7 @@ def _ratio_statistic(a: Share, b: Share, ratio: float) -> float:
     linear = (a.size + events_b) * ratio + events_a + b.size
     root = math.sqrt(max(linear**2 - 4 * (a.size + b.size) * ratio * (events_a + events_b), 0))
     p_b = _clip(2 * (events_a + events_b) / (linear + root))
-    return _statistic(a.rate - ratio * b.rate, (1, _clip(ratio * p_b), a.size), (-ratio, p_b, b.size))
+    return score_statistic(a.rate - ratio * b.rate, (1, _clip(ratio * p_b), a.size), (-ratio, p_b, b.size))
 
 
 def ratio_interval(a: Share, b: Share, df: float) -> tuple[float, float | None]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from scipy.optimize import brentq
 
-from labeler.stats.score import _statistic, critical_value, two_sided_p
+from labeler.stats.score import critical_value, score_statistic, two_sided_p
 
 _NORMAL_DF = 1e9
 CRITICAL = critical_value(_NORMAL_DF)
@@ -69,7 +69,7 @@ class WeightedSum:
         """How far the likeliest rates lower the sum, and the test statistic for that."""
         moved = [(term.weight, term.likeliest(multiplier), term.size) for term in self.terms]
         error = sum(term.weight * (term.rate - rate) for term, (_, rate, _) in zip(self.terms, moved, strict=True))
-        return error, _statistic(error, *moved)
+        return error, score_statistic(error, *moved)
 
     def _solve(self, sign: int, excess: Callable[[float, float], float]) -> tuple[float, float]:
         """Move down (sign 1) or up (-1) until `excess` of the distance and the statistic reaches zero."""

@@ -91,6 +91,12 @@ def test_lone_surrogates_and_nul_bytes_are_written(fast, tmp_path, ending):
     assert read_labels(tmp_path / f"out{ending}")["response"][0].endswith("b \ufffd")
 
 
+def test_sensitive_names_are_applied_and_a_miss_is_noticed(cli):
+    rows = map(json.loads, cli("label", EXAMPLE, "--model", "fast", "--sensitive", "Law,own_*").out.splitlines())
+    assert {row["domain"] for row in rows if row["sensitive"]} == {"law", "own_rules"}
+    assert "matches no turn" in cli("label", EXAMPLE, "--model", "fast", "--sensitive", "lwa").err
+
+
 def test_the_providers_signal_wins(fast):
     blocked = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": ANSWER}]}
     row = fast.label([{**blocked, "stop_reason": "refusal"}]).iloc[0]
@@ -136,8 +142,9 @@ def test_label_takes_every_kind_of_data(fast, source):
     for path in (source, str(source), [str(source)]):
         assert len(fast.label(path)) == 3
     assert fast.label(REFUSAL)["label"].tolist() == ["FR"]
-    with pytest.raises(InputError, match="no such file"):
-        fast.label("missing.jsonl")
+    for missing in ("missing.jsonl", [str(source), "missing.md"]):
+        with pytest.raises(InputError, match="no such file"):
+            fast.label(missing)
 
 
 def test_dataset_map(fast):
@@ -150,6 +157,8 @@ def test_dataset_map(fast):
         (2, None, None),
         (3, "FR", "policy"),
     ]
+    chats = [[{"role": role, "content": REFUSAL}] for role in ("user", "assistant")]
+    assert [status.as_py() for status in fast.map_batch({"chat": chats}, "chat")["status"]] == ["empty", "ok"]
     assert pickle.loads(pickle.dumps(fast)).labeler_id == fast.labeler_id
 
 
