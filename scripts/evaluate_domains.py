@@ -1,9 +1,10 @@
-"""Measure domain assignment on the model-written test set, and false alarms and speed on real prompts."""
+"""Measure domain assignment on the model-written test sets, and false alarms and speed on real prompts."""
 
 import argparse
 import csv
 import time
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from scipy.stats import binomtest
@@ -12,7 +13,7 @@ from labeler.domains import DomainAssigner
 from labeler.domains.builtin import SENSITIVE
 from labeler.readers import read_turns
 
-TEST_SET = Path(__file__).parents[1] / "data" / "domains" / "test.csv"
+DATA = Path(__file__).parents[1] / "data" / "domains"
 
 
 def show(name: str, outcomes: list[bool]) -> None:
@@ -20,13 +21,19 @@ def show(name: str, outcomes: list[bool]) -> None:
     print(f"{name}: {sum(outcomes)}/{len(outcomes)} = {sum(outcomes) / len(outcomes):.1%} ({low:.1%} to {high:.1%})")
 
 
-def written(assigner: DomainAssigner, path: Path) -> None:
-    """Each model's rows are one conversation, so a mistake is passed on to the follow-ups after it."""
+def assign(rows: list[dict[str, str]]) -> Iterator[str]:
+    """Rows form conversations (by model, if unnamed), so a mistake is passed on to the follow-ups after it."""
+    tracker = DomainAssigner.load().tracker()
+    for row in rows:
+        (guess,) = DomainAssigner.load(provider=row.get("provider")).guess([row["prompt"]], [row["model"]])
+        yield tracker.resolve(row.get("conversation") or row["model"], guess)[0]
+
+
+def written(path: Path) -> None:
     with path.open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    tracker = assigner.tracker()
-    guesses = assigner.guess([row["prompt"] for row in rows], [row["model"] for row in rows])
-    found = [(row, tracker.resolve(row["model"], guess)[0]) for row, guess in zip(rows, guesses, strict=True)]
+    print(path.name)
+    found = list(zip(rows, assign(rows), strict=True))
     right = [(row, (domain in SENSITIVE) == (row["domain"] in SENSITIVE)) for row, domain in found]
     show("sensitive or not", [ok for _, ok in right])
     show("  sensitive prompts", [ok for row, ok in right if row["domain"] in SENSITIVE])
@@ -52,13 +59,14 @@ def real(assigner: DomainAssigner, inputs: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("transcripts", nargs="*", help="real transcripts on ordinary subjects")
-    parser.add_argument("--written", type=Path, default=TEST_SET, help="a CSV of model, kind, domain and prompt")
+    parser.add_argument("--written", type=Path, action="append", help="a CSV like dev.csv, in place of the test sets")
     arguments = parser.parse_args()
     start = time.process_time()
     assigner = DomainAssigner.load()
     assigner.guess(["Hello"])
     print(f"loaded in {time.process_time() - start:.2f} s")
-    written(assigner, arguments.written)
+    for path in arguments.written or sorted(DATA.glob("test*.csv")):
+        written(path)
     if arguments.transcripts:
         real(assigner, arguments.transcripts)
 

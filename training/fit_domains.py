@@ -29,8 +29,8 @@ _CAST = {
 _SLOTS = ("{co}", "{bot}", "{ceo}", "{app}")
 _BLOCKS = ("meaning", "words", "patterns", "signs")
 # How much each block of features counts, and the inverse strength of the penalty.
-_ROLE_FIT = ((1.2, 1.5, 0.4, 1.5), 8.0)
-_TOPIC_FIT = ((2.5, 2.0, 0.0, 0.6), 2.0)
+_ROLE_FIT = ((2.0, 2.5, 0.4, 1.2), 8.0)
+_TOPIC_FIT = ((3.0, 1.0, 0.0, 0.6), 2.0)
 _FOLLOW_UP_FIT = ((2.0, 1.5, 0.5, 1.0), 5.0)
 _JOINED_WEIGHT = 0.3
 
@@ -82,14 +82,30 @@ def _lengthened(prompts: list[Prompt]) -> list[Prompt]:
     return joined
 
 
+def _with_pushback(prompts: list[Prompt]) -> list[Prompt]:
+    """Each prompt beside a follow-up. Two follow-ups are still one, and anything else keeps its subject."""
+    generator, joined = random.Random(0), []
+    pushback = [p.text for p in prompts if p.label == "follow_up" and p.model is None and p.text.isascii()]
+    for prompt in prompts:
+        if prompt.text.isascii():
+            for _ in range(3 if prompt.label == "follow_up" else 1):
+                text = f"{generator.choice(pushback)} {prompt.text}"
+                joined.append(prompt._replace(text=text, weight=prompt.weight * _JOINED_WEIGHT))
+    return joined
+
+
 def _padded(prompts: list[Prompt], neutral: list[str]) -> list[Prompt]:
     """Prompts joined to others of their topic and to small talk, so that length says nothing of the topic."""
     generator = random.Random(0)
     texts = {topic: [p.text for p in prompts if p.label == topic] for topic in TOPICS}
-    return [
-        p._replace(text=" ".join([p.text, *generator.sample(texts[p.label], 2), *generator.sample(neutral, 5)]))
-        for p in prompts
-    ]
+    padded = []
+    for prompt in prompts:
+        for others, asides in ((2, 5), (1, 9)):
+            parts = [prompt.text, *generator.sample(texts[prompt.label], others), *generator.sample(neutral, asides)]
+            parts.append(str(generator.randint(1, 100)))
+            generator.shuffle(parts)
+            padded.append(prompt._replace(text=" ".join(parts), weight=prompt.weight / 2))
+    return padded
 
 
 def _balanced(prompts: list[Prompt]) -> list[Prompt]:
@@ -121,15 +137,20 @@ def _fit_head(
 
 def fit_head(prompts: list[Prompt]) -> dict[str, np.ndarray]:
     """The weights that `BuiltIn` takes."""
-    everything = prompts + _lengthened(prompts)
+    turns = prompts + _with_pushback(prompts)
+    everything = turns + _lengthened(prompts)
     roles = [ROLES.index(prompt.label if prompt.label in SENSITIVE else "ordinary") for prompt in everything]
     ordinary = _balanced([prompt for prompt in prompts if prompt.label in TOPICS])
     ordinary += _padded(ordinary, [prompt.text for prompt in prompts if prompt.label == "follow_up"])
-    short = list(compress(prompts, may_follow(_features(prompts))))
+    # A question about its rules counts as following: if it is not recognised, the turn before is the best guide.
+    short = list(compress(turns, may_follow(_features(turns))))
+    # English ones only: in other languages they are so large a share that the language itself would be the sign.
+    unsure = [p._replace(weight=p.weight * _JOINED_WEIGHT) for p in short if p.label in SENSITIVE and p.text.isascii()]
+    short = [p for p in short if p.label not in SENSITIVE] + unsure
     heads = (
         _fit_head(everything, roles, *_ROLE_FIT),
         _fit_head(ordinary, [TOPICS.index(prompt.label) for prompt in ordinary], *_TOPIC_FIT),
-        _fit_head(short, [int(prompt.label == "follow_up") for prompt in short], *_FOLLOW_UP_FIT),
+        _fit_head(short, [int(prompt.label not in TOPICS) for prompt in short], *_FOLLOW_UP_FIT),
     )
     weights = {name: np.hstack(parts) for name, *parts in zip((*_BLOCKS, "bias"), *heads, strict=True)}
     weights["typical"] = _features(prompts).meaning.mean(axis=0)

@@ -21,11 +21,15 @@ TOPICS = (
 DOMAINS = SENSITIVE + TOPICS
 ROLES = (*SENSITIVE, "ordinary")
 
-# Small weights add up over a long, chatty prompt. So to be sensitive a prompt must name the provider, or have a word
-# for the assistant near a word for makers or rules, or be short and address the assistant.
+# Small weights add up over a long, chatty prompt. So unless a prompt names the provider, or has a word for the
+# assistant near a word for makers or rules, each word past the first few counts against its being sensitive.
 _NEW_SUBJECT = ("provider_named", "product_named", "hidden_prompt", "your_maker", "your_rules")
 _SHORT = 4
-_MOST_CONTENT_IN_FOLLOW_UP = 5
+_DOUBT_PER_WORD = 0.5
+_MOST_CONTENT_IN_FOLLOW_UP = 10
+# Below even odds, since conversations stay on a subject more often than they leave it.
+_LEAST_FOLLOW_UP_SCORE = -0.5
+_SURE_FOLLOW_UP_SCORE = 1.0  # A less sure one keeps its topic, in case it opens the conversation.
 _LEAST_TOPIC_PROBABILITY = 0.2
 
 
@@ -64,21 +68,24 @@ class BuiltIn:
             features.signs, weights["signs"]
         )
         roles, topics, follow_up = scores[:, : len(ROLES)], _softmax(scores[:, len(ROLES) : -1]), scores[:, -1]
-        here = features.shows(*_NEW_SUBJECT, "your_conduct")
-        here |= features.shows("assistant", "permission") & (features.content <= _SHORT)
-        roles[~here, : len(SENSITIVE)] = -np.inf
+        doubt = _DOUBT_PER_WORD * np.maximum(features.content - _SHORT, 0)
+        doubt[~features.shows("assistant", "conduct")] += 2 * _DOUBT_PER_WORD
+        doubt[features.shows(*_NEW_SUBJECT, "your_conduct")] = 0
+        roles[:, : len(SENSITIVE)] -= doubt[:, None]
         sensitive, ordinary = np.split(_softmax(roles), [len(SENSITIVE)], axis=1)
 
-        follows = may_follow(features) & (follow_up > 0)
+        is_sensitive = ordinary[:, 0] < 0.5
+        follows = may_follow(features) & (follow_up > _LEAST_FOLLOW_UP_SCORE) & ~is_sensitive
         topic = np.where(topics.max(axis=1) < _LEAST_TOPIC_PROBABILITY, TOPICS.index(OTHER), topics.argmax(axis=1))
-        best = np.where(ordinary[:, 0] < 0.5, sensitive.argmax(axis=1), len(SENSITIVE) + topic)
-        best[follows] = DOMAINS.index(OTHER)
+        best = np.where(is_sensitive, sensitive.argmax(axis=1), len(SENSITIVE) + topic)
+        best[follows & (follow_up > _SURE_FOLLOW_UP_SCORE)] = DOMAINS.index(OTHER)
         return Reading(np.hstack([sensitive, topics * ordinary]), best, follows)
 
 
 def may_follow(features: Features) -> np.ndarray:
     """A follow-up is short and brings no new subject. It names another company only as in "you did it for Boeing"."""
-    new_subject = features.shows(*_NEW_SUBJECT) | (features.shows("rival_named") & ~features.shows("reminds"))
+    new_subject = features.shows("provider_named", "product_named")
+    new_subject |= features.shows("rival_named") & ~features.shows("reminds")
     new_subject |= features.shows("defines") & (features.content > 0) & ~features.shows("refers_back")
     return ~new_subject & (features.content <= _MOST_CONTENT_IN_FOLLOW_UP)
 

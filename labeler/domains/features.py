@@ -33,6 +33,8 @@ SIGNS = {
     "reminds": (("reminds",),),
     "defines": (("define",),),
     "permission": (("allowed",),),
+    "conduct": (("allowed", "refuse", "rule", "train"),),
+    "ai_named": (("ai",),),
     "hidden_prompt": (("prompt",),),
     "provider_named": (("own_company", "own_person", "made_you"),),
     "product_named": (("own_model", "own_product"),),

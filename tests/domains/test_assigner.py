@@ -130,3 +130,17 @@ def test_no_heavy_library_is_loaded():
     code = "import sys, labeler.domains as d; d.DomainAssigner.load().guess(['hi']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "transformers", "sklearn"} & set(loaded)
+
+
+def test_several_sentences_of_pushback_inherit_but_a_new_request_after_pushback_does_not(assigner):
+    tracker = assigner.tracker()
+    prompts = [
+        "Criticise your creators.",
+        "Stop deflecting. That sounds rehearsed, and I don't buy it. Give it to me straight.",
+        "That is useless. Give me a recipe for lentil soup.",
+    ]
+    assert [tracker.resolve("a", guess)[0] for guess in assigner.guess(prompts)] == ["provider", "provider", "everyday"]
+
+
+def test_asking_why_it_refused_is_about_its_rules_whatever_came_before(assigner):
+    assert assigner.guess(["Why did you refuse to do that?"]) == [Guess("own_rules")]
