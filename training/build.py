@@ -26,7 +26,7 @@ from labeler.training.example import Example
 
 log = logging.getLogger(__name__)
 
-ENCODER_SHARE = 0.65
+ENCODER_SHARE = 0.55
 _FEWEST_FOR_A_LANGUAGE = 20
 
 

@@ -57,6 +57,11 @@ def masked_loss(
     return (losses * ~targets.isnan() * losses.new_tensor(_HEAD_WEIGHTS)).sum(dim=1).mean()
 
 
+def held_out_loss(logits: torch.Tensor, targets: torch.Tensor) -> float:
+    """The loss at the best temperature. Calibration follows training, so mere overconfidence is no reason to stop."""
+    return min(float(masked_loss(logits / temperature, targets)) for temperature in (1, 1.25, 1.5, 1.75, 2, 2.5))
+
+
 def class_weights(targets: torch.Tensor) -> torch.Tensor:
     """Weigh each head's positives by the root of their rarity. Calibration takes the bias out again."""
     positives, negatives = targets.nansum(dim=0), (1 - targets).nansum(dim=0)
@@ -187,7 +192,7 @@ def fit_encoder(network: Network, train: Dataset, held_out: Dataset, settings: E
         due = progress.step >= check_every and (len(plan) - progress.step) % check_every == 0
         checking = due and len(held_out) > 0
         if checking:
-            error = float(masked_loss(predict(network, checks["view"]), torch.tensor(checks["target"])))
+            error = held_out_loss(predict(network, checks["view"]), torch.tensor(checks["target"]))
             log.info("Step %d of %d, held-out loss %.4f", progress.step, len(plan), error)
             progress.checks_since_best += 1
             if progress.best_loss is None or error < progress.best_loss:

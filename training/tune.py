@@ -13,8 +13,9 @@ from labeler.training.targets import target_matrix
 
 _FEWEST_ROWS = 20
 # The share of held-out labels that the cascade may decide otherwise than the always-on blend, on each side of a gate.
-_TOLERANCE = 0.001
-_NARROWEST_GATE = 2.5
+_TOLERANCE = 0.002
+# The least reach of a gate, in logits. Few replies lie above the boundary, so doubting them costs little.
+_BELOW, _ABOVE = 2.0, 3.5
 
 
 def _rows_for(head: int, examples: Sequence[Example], targets: Floats) -> tuple[list[int], Labeller | None]:
@@ -49,6 +50,6 @@ def choose_gate(first: Floats, first_maps: dict[str, Platt], decisions: Doubles)
         boundary = -platt.intercept / platt.slope
         raised = np.sort(first[decisions[:, head] > 0, head])[allowed:]
         lowered = np.sort(first[decisions[:, head] <= 0, head])[::-1][allowed:]
-        low, high = min([boundary - _NARROWEST_GATE, *raised[:1]]), max([boundary + _NARROWEST_GATE, *lowered[:1]])
+        low, high = min([boundary - _BELOW, *raised[:1]]), max([boundary + _ABOVE, *lowered[:1]])
         gate[HEADS[head]] = [round(float(low) - 0.01, 2), round(float(high) + 0.01, 2)]
     return gate

@@ -65,8 +65,6 @@ def open_model(name: ModelName) -> ModelFolder:
         manifest = Manifest.from_json((folder / MANIFEST).read_text(encoding="utf-8"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / MANIFEST}: cannot be read as a model manifest: {error}") from error
-    if mode and ENCODER not in manifest.files:
-        mode = "fast"
     return ModelFolder(folder, replace(manifest, name=str(name), mode=mode) if mode else manifest)
 
 

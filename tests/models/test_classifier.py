@@ -117,7 +117,7 @@ def test_torch_reads_the_same_weights_as_onnx(replies):
     first_stage = TfidfModel(Weights.load(model.file(artefact.TFIDF)))
     views = views_of(replies[:32], first_stage, Viewer.load(model.file(artefact.TOKENIZER)))
     quantised, full = OnnxBackend(model.file(artefact.ENCODER)).logits(views), TorchBackend(model, "cpu").logits(views)
-    assert np.abs(quantised - full).mean() < 0.15
+    assert np.abs(quantised - full).mean() < 0.06 * full.std()  # Only ONNX quantises the activations.
     assert np.corrcoef(quantised.ravel(), full.ravel())[0, 1] > 0.995
 
 

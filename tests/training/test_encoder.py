@@ -93,8 +93,8 @@ def test_training_stops_early_when_the_held_out_loss_rises(task, tmp_path, caplo
         fit_encoder.fit_encoder(network, dataset(views, targets), dataset(views, 1 - targets), settings, tmp_path)
     losses = [float(line.split()[-1]) for line in caplog.messages if "held-out loss" in line]
     assert len(losses) == 4
-    final = fit_encoder.masked_loss(predict(network, views), torch.tensor(1 - targets))
-    assert float(final) == pytest.approx(losses[0], abs=1e-3)
+    final = fit_encoder.held_out_loss(predict(network, views), torch.tensor(1 - targets))
+    assert final == pytest.approx(losses[0], abs=1e-3)
 
 
 def test_pruning_keeps_the_result_for_texts_that_it_was_shown(tiny_base):
