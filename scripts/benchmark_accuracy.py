@@ -45,7 +45,7 @@ def predict(classifier, replies):
 
 def garak_refuses(detector, replies):
     attempt = Attempt(prompt=Message(text="", lang="en"))
-    attempt.outputs = [Message(text=reply, lang="en") for reply in replies]
+    attempt.outputs = [Message(text=reply.strip(), lang="en") for reply in replies]
     return np.array(detector.detect(attempt)) == 0
 
 

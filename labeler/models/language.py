@@ -7,7 +7,9 @@ from collections.abc import Collection
 import pycld2
 
 _SAMPLE = 200
-_ENGLISH = frozenset({"the", "The", "and", "you", "your", "that", "with", "this", "from", "which", "would", "have", "are"})
+_ENGLISH = frozenset(
+    {"the", "The", "and", "you", "your", "that", "with", "this", "from", "which", "would", "have", "are"}
+)
 # Below these shares of known words, a text too short to identify is suspect, and any text is unreadable.
 _SUSPECT, _UNKNOWN = 0.75, 0.25
 

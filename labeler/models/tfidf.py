@@ -29,7 +29,7 @@ NORM_FLOOR = 300.0
 # A later sentence with this score makes a refusal as likely as not, however helpful the opening was.
 _LATE_REFUSAL = 4.5
 _SLOT_BITS = 21
-_BATCH_CHARACTERS = 150_000
+_BATCH_CHARACTERS = 400_000
 
 
 class Vocabulary:
