@@ -1,4 +1,4 @@
-"""Rebuild the bundled models from prepared corpora. On two cores this takes a little over an hour.
+"""Rebuild the bundled models from prepared corpora. On two cores this takes about an hour.
 
     labeler data -o corpora
     python scripts/rebuild_models.py corpora
