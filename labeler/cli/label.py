@@ -19,7 +19,7 @@ Inputs = Annotated[
 ]
 Model = Annotated[str, typer.Option("--model", metavar="NAME", help="default, fast, encoder, or a model folder.")]
 Device = Annotated[str, typer.Option("--device", metavar="cpu|cuda|mps", help="Where the encoder runs.")]
-Workers = Annotated[int | None, typer.Option("--workers", min=1, metavar="N", help="Threads. Default: one a core.")]
+Workers = Annotated[int | None, typer.Option("--workers", min=1, metavar="N", help="Cores to use. Default: all.")]
 
 
 @with_input_options

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import multiprocessing
 import os
 import shutil
 import sys
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,14 @@ import orjson
 
 from labeler.errors import InputError
 from labeler.output import refuse_overwrite, write_text
-from labeler.readers import ReadOptions, Tally, list_sources
+from labeler.readers import ReadOptions, Source, Tally, list_sources
 from labeler.readers.pipeline import read_sources
 from labeler.run.account import Account
+from labeler.run.processes import forked
 from labeler.run.progress import with_progress
 from labeler.run.spool import Busy, Spool, read_spool
 from labeler.run.stream import Pipeline
+from labeler.run.threads import core_count
 from labeler.table import write
 from labeler.table.extras import encode
 from labeler.table.schema import run_record_path
@@ -32,6 +36,9 @@ log = logging.getLogger(__name__)
 Inputs = Sequence[str | os.PathLike[str]]
 # After bad input, less work than this is not worth leaving a folder behind for.
 _WORTH_KEEPING_BYTES = 20 << 20
+_WORTH_FORKING_BYTES = 500_000
+# More than this many would only wait for the process that reads and writes.
+_MOST_PROCESSES = 6
 
 
 @contextmanager
@@ -83,11 +90,26 @@ def _record(pipeline: Pipeline, account: Account, names: list[str], rejects: Pat
     return {**record, "rejects": rejects.name} if account.tally.records_rejected else record
 
 
+@contextmanager
+def _spread(pipeline: Pipeline, sources: list[Source], workers: int | None) -> Iterator[tuple[Pipeline, int]]:
+    """The pipeline and thread count to run with. A long run without an encoder gets worker processes, on Linux."""
+    cores = workers or core_count()
+    is_long = sum(source.path.stat().st_size for source in sources if source.path) >= _WORTH_FORKING_BYTES
+    can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
+    if cores == 1 or not is_long or not can_fork or pipeline.classifier.model.manifest.mode != "fast":
+        yield pipeline, cores
+        return
+    cores = min(cores, _MOST_PROCESSES)
+    pipeline.judge(["Ready."], ["Ready?"], [None])  # Loads what is loaded on first use, for the workers to share.
+    with forked(pipeline.judge, cores) as delegate:
+        yield replace(pipeline, delegate=delegate), cores + 1
+
+
 def label_to_stdout(pipeline: Pipeline, inputs: Inputs, options: ReadOptions, workers: int | None) -> dict[str, Any]:
     sources, account = list_sources(inputs, options), Account()
     names = (Path("rejects.jsonl" if copy == 1 else f"{copy}.rejects.jsonl") for copy in count(1))
     rejects = next(path for path in names if not path.exists())
-    with rejects_to(rejects, account.tally):
+    with _spread(pipeline, sources, workers) as (pipeline, workers), rejects_to(rejects, account.tally):
         batches = pipeline.run(read_sources(sources, options, account.tally), account, workers)
         write.write_json_lines(sys.stdout.buffer, batches if sys.stdout.isatty() else with_progress(batches, account))
     return _record(pipeline, account, [source.name for source in sources], rejects)
@@ -102,17 +124,20 @@ def label_to_file(
     for path in (output, rejects, run_record_path(output)):
         refuse_overwrite(path, [source.path for source in sources])
 
-    with work_folder(output) as folder, closing(Spool(folder / "spool", pipeline.fingerprint())) as spool:
+    with (
+        _spread(pipeline, sources, workers) as (pipeline, workers),
+        work_folder(output) as folder,
+        closing(Spool(folder / "spool", pipeline.fingerprint())) as spool,
+    ):
+        table = folder / f"table{output.suffix}"
+        record = partial(_record, pipeline, account, [source.name for source in sources], rejects)
         with rejects_to(folder / "rejects", account.tally):
             batches = pipeline.run(read_sources(sources, options, account.tally), account, workers, spool)
-            deque(with_progress(batches, account), maxlen=0)
-        record = _record(pipeline, account, [source.name for source in sources], rejects)
-        table = folder / f"table{output.suffix}"
-        write.write_table(table, lambda: read_spool(folder / "spool"), record)
+            write.write_table(table, with_progress(batches, account), read_spool(folder / "spool"), record)
         if account.tally.records_rejected:
             os.replace(folder / "rejects", rejects)
         else:
             rejects.unlink(missing_ok=True)
-        write_record(run_record_path(output), record)
+        write_record(run_record_path(output), record())
         os.replace(table, output)
-    return record
+    return record()

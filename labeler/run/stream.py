@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain
@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from labeler.domains import DomainAssigner
+from labeler.domains.tracker import Guess
 from labeler.models.calibration import combine
-from labeler.models.classifier import Classifier
+from labeler.models.classifier import Classifier, Predictions
 from labeler.run.account import Account
 from labeler.run.spool import Spool
 from labeler.run.threads import ordered_map
@@ -44,11 +45,9 @@ def _digest(chunk: list[Turn]) -> bytes:
     return hashlib.sha256(encode(chunk)).digest()
 
 
-def _prediction_columns(classifier: Classifier, chunk: list[Turn]) -> dict[str, Any]:
+def _prediction_columns(chunk: list[Turn], judged: list[int], result: Predictions) -> dict[str, Any]:
     """The classifier's answer for each turn; FR where the provider said so; and nothing for the rest."""
     signalled = [row for row, turn in enumerate(chunk) if turn.provider_refusal]
-    judged = [row for row, turn in enumerate(chunk) if turn.status == "ok" and not turn.provider_refusal]
-    result = classifier.predict([chunk[row].response for row in judged])
     p_np, p_fr, p_mn = combine(result.p_refuses, result.p_meta).round(12).T
     answers: dict[str, tuple[Any, Any]] = {
         "label": (result.label, "FR"),
@@ -78,6 +77,14 @@ class Pipeline:
     classifier: Classifier
     domains: DomainAssigner
     sensitive: Sequence[str] = ()
+    # Stands in for `judge`, to run it in other processes.
+    delegate: Callable[..., tuple[Predictions, list[Guess]]] | None = None
+
+    def judge(
+        self, replies: list[str], prompts: list[str | None], models: list[str | None]
+    ) -> tuple[Predictions, list[Guess]]:
+        """The models' work on one chunk."""
+        return self.classifier.predict(replies), self.domains.guess(prompts, models)
 
     def fingerprint(self) -> list[Any]:
         return [self.classifier.labeler_id, self.classifier.device, self.domains.fingerprint, list(self.sensitive)]
@@ -125,11 +132,15 @@ class Pipeline:
 
     def _label(self, chunk: list[Turn]) -> tuple[list[Turn], dict[str, pa.Array], list[Any], bytes]:
         """The part that depends on no other chunk, and so runs on any thread."""
+        judged = [row for row, turn in enumerate(chunk) if turn.status == "ok" and not turn.provider_refusal]
+        lacking = [turn for turn in chunk if not turn.domain]
+        predictions, guesses = (self.delegate or self.judge)(
+            [chunk[row].response for row in judged], [turn.prompt for turn in lacking], [turn.model for turn in lacking]
+        )
         columns = {name: [getattr(turn, name) for turn in chunk] for name in _COPIED}
-        columns |= _prediction_columns(self.classifier, chunk)
+        columns |= _prediction_columns(chunk, judged, predictions)
         columns["labeler_id"] = [self.classifier.labeler_id] * len(chunk)
         columns[EXTRA] = [encode(turn.extra) if turn.extra else None for turn in chunk]
         arrays = {name: pa.array(values, WORKING_SCHEMA.field(name).type) for name, values in columns.items()}
-        lacking = [turn for turn in chunk if not turn.domain]
-        found = iter(self.domains.guess([t.prompt for t in lacking], [t.model for t in lacking]) if lacking else ())
+        found = iter(guesses)
         return chunk, arrays, [None if turn.domain else next(found) for turn in chunk], _digest(chunk)

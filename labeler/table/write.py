@@ -20,7 +20,7 @@ _ROW_GROUP_BYTES = 24 << 20
 # Columns of long, distinct text, for which dictionaries and statistics are wasted work.
 _FREE_TEXT = ("prompt", "response", "evidence")
 
-Batches = Callable[[], Iterable[pa.RecordBatch]]
+Batches = Iterable[pa.RecordBatch]
 
 
 def check_ending(path: Path) -> None:
@@ -30,7 +30,7 @@ def check_ending(path: Path) -> None:
         raise InputError(f"{path}: is a folder, but a file name is needed")
 
 
-def write_json_lines(file: IO[bytes], batches: Iterable[pa.RecordBatch]) -> None:
+def write_json_lines(file: IO[bytes], batches: Batches) -> None:
     for batch in batches:
         lines = []
         for *row, extra in zip(*(column.to_pylist() for column in batch.columns), strict=True):
@@ -48,7 +48,7 @@ def _cell(value: Any) -> Any:
     return extras.as_text(value) if isinstance(value, bool | dict | list) else value
 
 
-def _write_csv(path: Path, batches: Iterable[pa.RecordBatch], types: extras.Types) -> None:
+def _write_csv(path: Path, batches: Batches, types: extras.Types) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow([_cell(name) for name in (*COLUMNS, *types)])
@@ -57,7 +57,7 @@ def _write_csv(path: Path, batches: Iterable[pa.RecordBatch], types: extras.Type
             writer.writerows(zip(*columns, strict=True))
 
 
-def write_parquet(path: Path, batches: Iterable[pa.RecordBatch], types: extras.Types, record: dict[str, Any]) -> None:
+def write_parquet(path: Path, batches: Batches, types: extras.Types, record: dict[str, Any]) -> None:
     import pyarrow.parquet as pq
 
     schema = extras.final_schema(types).with_metadata({METADATA_KEY: extras.encode(record)})
@@ -75,15 +75,19 @@ def write_parquet(path: Path, batches: Iterable[pa.RecordBatch], types: extras.T
             writer.write_table(pa.Table.from_batches(group))
 
 
-def write_table(path: Path, batches: Batches, record: dict[str, Any]) -> None:
-    """Write by the path's ending. `batches` is called twice where the columns' types must be known first."""
+def write_table(path: Path, batches: Batches, again: Batches, record: Callable[[], dict[str, Any]]) -> None:
+    """Write by the path's ending.
+
+    CSV and Parquet must know every column first, so they survey `batches` and then write `again`, a second pass over
+    the same rows. `record` is called once `batches` is used up.
+    """
     ending = path.suffix.lower()
     if ending == ".jsonl":
         with path.open("wb") as file:
-            write_json_lines(file, batches())
+            write_json_lines(file, batches)
         return
-    types = extras.merge_types(map(extras.types_in, batches()))
+    types = extras.merge_types(map(extras.types_in, batches))
     if ending == ".csv":
-        _write_csv(path, batches(), types)
+        _write_csv(path, again, types)
     else:
-        write_parquet(path, batches(), types, record)
+        write_parquet(path, again, types, record())

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from labeler import Labeler
+from labeler.run.processes import forked
 from labeler.run.progress import progress_line
 from labeler.run.spool import Spool
 
@@ -122,3 +123,12 @@ def test_domains_are_inherited_across_batches(log, tmp_path):
 def test_progress_gives_the_rate_and_the_time_left():
     assert progress_line(3000, 1000, 10, 0.25) == "3,000 turns, 100 turns/s, 25%, 0:01:30 left"
     assert progress_line(50, 50, 1, None) == "50 turns, 50 turns/s"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
+def test_work_goes_to_other_processes_and_survives_their_death():
+    with forked(os.getpid, 1) as call:
+        worker = call()
+        assert worker != os.getpid()
+        os.kill(worker, signal.SIGKILL)
+        assert call() == os.getpid()
