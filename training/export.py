@@ -61,7 +61,8 @@ def export_encoder(network: Network, viewer: Viewer, folder: Path) -> None:
         model = onnx.load(full)
         _name_weights(model, network)
         onnx.save(model, full)
-        logging.disable(logging.WARNING)  # The quantiser advises on the root logger.
+        # The quantiser advises on the root logger, which would otherwise gain a handler for good.
+        logging.root.addHandler(silence := logging.NullHandler())
         try:
             # Seven-bit weights cannot overflow the 16-bit sums of processors without VNNI.
             quantize_dynamic(
@@ -74,6 +75,6 @@ def export_encoder(network: Network, viewer: Viewer, folder: Path) -> None:
                 weight_type=QuantType.QInt8,
             )
         finally:
-            logging.disable(logging.NOTSET)
+            logging.root.removeHandler(silence)
     viewer.tokenizer.save(str(folder / artefact.TOKENIZER), pretty=False)
     network.body.config.to_json_file(folder / artefact.CONFIG)
