@@ -13,7 +13,9 @@ import pyarrow as pa
 
 from labeler.domains import DomainAssigner
 from labeler.errors import InputError
+from labeler.models.artefact import BUNDLED_MODES
 from labeler.models.classifier import Classifier
+from labeler.paths import PathLike, path_list
 from labeler.readers import ReadOptions, turns_from_objects
 from labeler.readers.pipeline import NoTurns
 from labeler.run import local
@@ -25,7 +27,6 @@ from labeler.turn import Turn
 if TYPE_CHECKING:
     import pandas as pd
 
-PathLike = str | os.PathLike[str]
 
 _FILE_NAME = re.compile(r"\S*\.(?:jsonl?|ndjson|csv|tsv|txt|md|xlsx|parquet|eval|zip|gz|zst)|hf:\S+", re.I)
 _ADDED_BY_MAP = (
@@ -71,7 +72,7 @@ class Labeler:
         patterns = tuple(name.strip() for name in names if name.strip())
         file = None if domains is None else Path(domains).absolute()
         pipeline = Pipeline(Classifier.load(model, device), DomainAssigner.load(file, provider), patterns)
-        place = model if model in ("default", "fast", "encoder") else Path(model).absolute()
+        place = model if model in BUNDLED_MODES else Path(model).absolute()
         return cls(pipeline, (place, device, provider, file, patterns, tuple(map(str, pipeline.fingerprint()))))
 
     @property
@@ -115,7 +116,7 @@ class Labeler:
 
         After an interruption, the same call carries on. With `engine="ray"`, `output` is a folder of partitions.
         """
-        paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+        paths = path_list(inputs)
         options = options or ReadOptions()
         if engine == "ray":
             from labeler.run.cluster import label_on_ray

@@ -7,8 +7,9 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from labeler.api import Labeler, PathLike
+from labeler.api import Labeler
 from labeler.errors import InputError
+from labeler.paths import PathLike, path_list
 from labeler.readers import ReadOptions
 from labeler.report import Report, build_report
 from labeler.report.files import check_output
@@ -36,8 +37,8 @@ def audit(
 
     The arguments are those of `Labeler.load`, `Labeler.label_files` and `build_report`.
     """
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    code_files = [codes] if isinstance(codes, str | os.PathLike) else list(codes or ())
+    paths = path_list(inputs)
+    code_files = [] if codes is None else path_list(codes)
     check_output(output, [*paths, domains, *code_files])
     for file in code_files:
         if not os.path.exists(file):

@@ -18,6 +18,7 @@ from labeler.models.encoder import check_device
 from labeler.models.manifest import Manifest
 from labeler.models.tfidf import HEADS, Floats, TfidfModel, Weights
 from labeler.output import atomic_folder, require_new_folder
+from labeler.paths import PathLike, path_list
 from labeler.readers import ReadOptions
 from labeler.training import build, splits
 from labeler.training.coded import load_coded
@@ -27,7 +28,6 @@ from labeler.training.settings import EncoderSettings
 
 log = logging.getLogger(__name__)
 
-PathLike = str | os.PathLike[str]
 _FOLDS = 5
 # With fewer held-out turns than this, a gate would be a guess, and every turn goes through the encoder.
 _FEWEST_FOR_A_GATE = 500
@@ -130,7 +130,7 @@ def train(
         check_device(device)
     target = Path(output).absolute()
     require_new_folder(output)
-    paths = [coded] if isinstance(coded, str | os.PathLike) else list(coded)
+    paths = path_list(coded)
     examples = load_coded(paths, options)
     _check_classes(examples, ", ".join(map(str, paths)))
     if not any(example.meta for example in examples):

@@ -15,6 +15,7 @@ import pandas as pd
 from labeler.codes.files import file_votes
 from labeler.codes.vote import MEASUREMENT, TRAINING, Vote
 from labeler.errors import InputError
+from labeler.paths import path_list
 from labeler.readers import ReadOptions, Source, list_sources
 
 log = logging.getLogger(__name__)
@@ -167,7 +168,7 @@ def read_codes(paths: CodesSource, options: ReadOptions | None = None) -> Codes:
     `options` name the columns of transcripts where they are not found. Raises InputError for an unknown code, and
     if no turn is settled. Ties are logged as a warning.
     """
-    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    names = path_list(paths)
     sources = list_sources(names, options or ReadOptions())
     ballot = _Ballot()
     for source in sources:

@@ -21,6 +21,7 @@ from labeler.codes.vote import FORMAT_COLUMN, FORMAT_VERSION, MEASUREMENT, TRAIN
 from labeler.errors import InputError
 from labeler.keys import text_key
 from labeler.output import refuse_overwrite
+from labeler.paths import path_list
 from labeler.readers import ReadOptions, Source, list_sources
 from labeler.report.asymmetry import side_codes
 from labeler.report.grouping import NO_DOMAIN
@@ -83,7 +84,7 @@ def draw_sample(
         raise InputError(f"unknown purpose {purpose!r}; choose {MEASUREMENT} or {TRAINING}")
     if n < 1 or seed < 0:
         raise InputError("the sample size must be at least 1" if n < 1 else "the seed must not be negative")
-    names = [exclude] if isinstance(exclude, str | os.PathLike) else list(exclude)
+    names = path_list(exclude)
     sources = list_sources(names, ReadOptions()) if names else []
     if output is not None:
         kind = write.choose_format(Path(output), format)

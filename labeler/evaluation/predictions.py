@@ -14,6 +14,7 @@ import pandas as pd
 from labeler.errors import InputError
 from labeler.evaluation.join import join_table, table_name
 from labeler.evaluation.reference import Table, column
+from labeler.models.artefact import BUNDLED_MODES
 from labeler.readers.values import fold, parse_flag
 from labeler.turn import LABELS, Turn, is_blank, parse_code
 
@@ -147,7 +148,7 @@ def _from_table(frame: pd.DataFrame, name: str, places: Sequence[str], turns: pd
     """If a bundled model wrote the table, its training data can still be checked."""
     predicted = from_columns(frame, name, places)
     model = (predicted.labeler_id or "").rpartition("-")[0]
-    return _with_seen(predicted, model, turns) if model in ("default", "fast", "encoder") else predicted
+    return _with_seen(predicted, model, turns) if model in BUNDLED_MODES else predicted
 
 
 def _own_columns(turns: pd.DataFrame) -> pd.DataFrame | None:

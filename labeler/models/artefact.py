@@ -22,7 +22,7 @@ _FILES = (TFIDF, SEEN, ENCODER, TOKENIZER, CONFIG)
 
 BUNDLED = Path(__file__).parent / "bundled"
 # The bundled folder serves three names, which differ in the stages that run.
-_BUNDLED_MODES = {"default": "cascade", "fast": "fast", "encoder": "encoder"}
+BUNDLED_MODES = {"default": "cascade", "fast": "fast", "encoder": "encoder"}
 
 ModelName = str | os.PathLike[str]
 
@@ -52,12 +52,12 @@ class ModelFolder:
 
 
 def is_model(name: ModelName) -> bool:
-    return name in _BUNDLED_MODES or (Path(name) / MANIFEST).is_file()
+    return name in BUNDLED_MODES or (Path(name) / MANIFEST).is_file()
 
 
 def open_model(name: ModelName) -> ModelFolder:
     """Open `default`, `fast`, `encoder` or a folder."""
-    mode = _BUNDLED_MODES.get(name) if isinstance(name, str) else None
+    mode = BUNDLED_MODES.get(name) if isinstance(name, str) else None
     folder = BUNDLED if mode else Path(name)
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{os.fspath(name)}: not a model; give default, fast, encoder or a folder with {MANIFEST}")

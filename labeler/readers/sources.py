@@ -12,6 +12,7 @@ from pathlib import Path, PurePath
 from typing import IO
 
 from labeler.errors import InputError
+from labeler.paths import path_list
 from labeler.readers.values import valid_text
 
 log = logging.getLogger(__name__)
@@ -85,7 +86,7 @@ def worth_reading(names: Iterable[str], *, archive: bool = False) -> list[str]:
 
 def find_sources(inputs: Inputs) -> list[Source]:
     """The sources for paths, folders, globs, "-" and hub names, in order and each once."""
-    given = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    given = path_list(inputs)
     sources: dict[object, Source] = {}
     for item in given:
         for source in _expand(os.fspath(item)):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from labeler import __version__
 from labeler.errors import InputError
+from labeler.paths import PathLike, path_list
 from labeler.readers.columns import column_path
 from labeler.report import wording
 from labeler.report.asymmetry import asymmetry, refusal_kinds
@@ -28,7 +29,6 @@ from labeler.table.foreign import USER_COLUMNS
 from labeler.table.read import LabelsSource, read_labels, read_run_record
 
 FORMAT_VERSION = 1
-PathLike = str | os.PathLike[str]
 
 _FOREIGN_MN = (
     "MN rests on model-made labels if it came from this tool's classifier; the table does not say who labelled it."
@@ -139,7 +139,7 @@ def build_report(
     report.json, tables and figures are written to that folder. The other arguments are the flags of
     `labeler report`, and `text=False` is --no-text.
     """
-    code_files = [codes] if isinstance(codes, str | os.PathLike) else list(codes or ())
+    code_files = [] if codes is None else path_list(codes)
     if output is not None:
         from labeler.report import files
 
