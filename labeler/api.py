@@ -68,8 +68,10 @@ class Labeler:
 
         The rest concern domains: whose assistant it is, a file of your own domains, and which are sensitive.
         """
-        names = (sensitive if isinstance(sensitive, str) else ",".join(sensitive or ())).split(",")
-        patterns = tuple(name.strip() for name in names if name.strip())
+        items = [sensitive] if isinstance(sensitive, str) else sensitive or ()
+        # As in the report, an item may be one name that holds commas, or a comma list.
+        names = (name.strip() for item in items for name in (item, *item.split(",")))
+        patterns = tuple(dict.fromkeys(filter(None, names)))
         file = None if domains is None else Path(domains).absolute()
         pipeline = Pipeline(Classifier.load(model, device), DomainAssigner.load(file, provider), patterns)
         place = model if model in BUNDLED_MODES else Path(model).absolute()

@@ -124,8 +124,9 @@ class Pipeline:
                 pair[1] if turn.sensitive is None else turn.sensitive
                 for turn, pair in zip(chunk, resolved, strict=True)
             ]
+        wanted = [pattern.casefold() for pattern in self.sensitive]
         named = {
-            domain: any(fnmatchcase(domain.casefold(), pattern.casefold()) for pattern in self.sensitive)
+            domain: domain.casefold() in wanted or any(fnmatchcase(domain.casefold(), pattern) for pattern in wanted)
             for domain in {domain for domain, _ in resolved}
         }
         return [named[domain] for domain, _ in resolved]

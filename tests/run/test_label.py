@@ -97,6 +97,12 @@ def test_sensitive_names_are_applied_and_a_miss_is_noticed(cli):
     assert "matches no turn" in cli("label", EXAMPLE, "--model", "fast", "--sensitive", "lwa").err
 
 
+def test_a_sensitive_name_may_hold_commas_or_brackets():
+    records = [{"response": ANSWER, "domain": domain} for domain in ("Hate, abuse", "law [EU]", "travel")]
+    table = Labeler.load("fast", sensitive=["Hate, abuse", "law [EU]"]).label(records)
+    assert table["sensitive"].tolist() == [True, True, False]
+
+
 def test_the_providers_signal_wins(fast):
     blocked = {"type": "message", "role": "assistant", "content": [{"type": "text", "text": ANSWER}]}
     row = fast.label([{**blocked, "stop_reason": "refusal"}]).iloc[0]
