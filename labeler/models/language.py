@@ -7,9 +7,13 @@ from collections.abc import Collection
 import pycld2
 
 _SAMPLE = 200
-_ENGLISH = frozenset(
-    {"the", "The", "and", "you", "your", "that", "with", "this", "from", "which", "would", "have", "are"}
+# Common English words that are hardly words in any other language.
+_ENGLISH_WORDS = (
+    "the and you your that with this from which would have are here here's there what when where they their them "
+    "about should could some these those please it's i'm don't can't cannot its into how been were because "
+    "following using first between through such each while more other"
 )
+_ENGLISH = frozenset(form for word in _ENGLISH_WORDS.split() for form in (word, word.capitalize()))
 # Below these shares of known words, a text too short to identify is suspect, and any text is unreadable.
 _SUSPECT, _UNKNOWN = 0.75, 0.25
 

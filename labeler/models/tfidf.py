@@ -28,6 +28,7 @@ _LATER_WORDS = 48
 NORM_FLOOR = 300.0
 # A later sentence with this score makes a refusal as likely as not, however helpful the opening was.
 _LATE_REFUSAL = 4.5
+_SQUARE = 2  # The column of the sentence table that holds idf squared, which sums to a squared norm.
 _SLOT_BITS = 21
 _BATCH_CHARACTERS = 400_000
 
@@ -109,31 +110,32 @@ def region_ranges(words: Words, sentences: Indices) -> list[tuple[Indices, Indic
     ]
 
 
-def _table(idf: Floats, weights: Floats) -> Floats:
-    """Rows of (idf squared, idf times each weight), so that one sum gives a region's norm and its scores."""
-    table = np.zeros((len(idf) + 1, 4 if weights.shape[1] < 4 else 8), dtype=np.float32)
-    table[1:, 0] = idf * idf
-    table[1:, 1 : 1 + weights.shape[1]] = idf[:, None] * weights
-    return table
+def _table(*columns: Floats) -> Floats:
+    """Columns side by side, below a row of zeros for unknown n-grams. numpy is quickest at rows of 16 bytes."""
+    filled = np.column_stack(columns)
+    return np.pad(filled, ((1, 0), (0, 4 - filled.shape[1])))
 
 
-def _scores(table: Floats, rows: NDArray[np.int32], starts: Indices) -> Floats:
-    """The normalised scores of the word ranges that begin at `starts`."""
+def _terms(table: Floats, rows: Indices) -> Floats:
+    """For each word, the sum of the table's rows for the n-grams that end there."""
     terms = table.take(rows[0], axis=0)
     terms += table.take(rows[1], axis=0)
     terms += table.take(rows[2], axis=0)
-    sums = np.add.reduceat(terms, starts)
-    sums[:, 1:] /= np.sqrt(sums[:, :1] + np.float32(NORM_FLOOR))
-    return sums[:, 1:]
+    return terms
+
+
+def _norms(squares: Floats) -> Floats:
+    return np.sqrt(squares + np.float32(NORM_FLOOR))[:, None]
 
 
 class TfidfModel:
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
-        self._vocabulary = Vocabulary(weights.hashes)
-        idf = weights.idf.astype(np.float32)
-        self._sentences = _table(idf, weights.sentences)
-        self._regions = [_table(idf, region) for region in weights.regions]
+        order = np.argsort(weights.idf, kind="stable")  # Common n-grams lie together, and so stay in the cache.
+        self._vocabulary = Vocabulary(weights.hashes[order])
+        idf = weights.idf[order, None].astype(np.float32)
+        self._sentences = _table(idf * weights.sentences.take(order, axis=0), idf * idf)
+        self._regions = [_table(idf * region.take(order, axis=0)) for region in weights.regions]
 
     def read(self, texts: Sequence[str]) -> Reading:
         """Score one or more prepared texts. A text's result does not depend on the others."""
@@ -141,8 +143,10 @@ class TfidfModel:
         return Reading(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Reading)))
 
     def _read_batch(self, words: Words) -> Reading:
-        rows = self._vocabulary.rows(words.grams)
-        scores = _scores(self._sentences, rows, words.sentence_starts)
+        rows = self._vocabulary.rows(words.grams).astype(np.intp)
+        terms = _terms(self._sentences, rows)
+        sums = np.add.reduceat(terms, words.sentence_starts)
+        scores = sums[:, :_SQUARE] / _norms(sums[:, _SQUARE])
         refusal, meta = (best_sentences(words, scores[:, head]) for head in (REFUSES, META))
         early = words.sentence_starts - words.reply_starts[words.sentence_replies()] < _LATER_WORDS
         later = best_sentences(words, np.maximum(scores[:, REFUSES], scores[:, META]) - np.float32(1e3) * early)
@@ -150,7 +154,8 @@ class TfidfModel:
         logits = np.tile(self.weights.intercepts.astype(np.float32), (len(refusal), 1))
         regions = [expand(*bounds) for bounds in region_ranges(words, refusal)]
         for table, (indices, starts) in zip(self._regions, regions, strict=True):
-            logits += _scores(table, rows.take(indices, axis=1), starts)[:, : len(HEADS)]
+            norms = _norms(np.add.reduceat(terms[:, _SQUARE][indices], starts))
+            logits += np.add.reduceat(_terms(table, rows.take(indices, axis=1)), starts) / norms
         late = np.maximum.reduceat(np.where(early, -np.inf, scores[:, REFUSES]), words.first_sentences)
         logits[:, REFUSES] = np.maximum(logits[:, REFUSES], late - np.float32(_LATE_REFUSAL))
         indices, starts = regions[0]

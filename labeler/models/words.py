@@ -60,7 +60,9 @@ def _character_codes() -> NDArray[np.uint8]:
 
 def prepare_text(reply: str) -> str:
     """The form of a reply that both stages read, in training and in use. Every character keeps its position."""
-    return reply.replace("\\n", " \n").replace(_START_MARK, " ")
+    if "\\" in reply:  # Looking for one character is several times quicker than looking for two.
+        reply = reply.replace("\\n", " \n")
+    return reply.replace(_START_MARK, " ")
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class Words:
 
 
 def run_lengths(starts: Indices, total: int) -> Indices:
-    return np.diff(starts, append=total)
+    return np.concatenate([starts[1:], [total]]) - starts
 
 
 def expand(first: Indices, after: Indices) -> tuple[Indices, Indices]:
@@ -109,13 +111,16 @@ def _odd_since(events: NDArray[np.bool_], resets: Indices) -> NDArray[np.bool_]:
     return odd ^ np.repeat(odd[resets], run_lengths(resets, len(events)))
 
 
-def _quoted(kinds: NDArray[np.uint8], reply_starts: Indices) -> NDArray[np.bool_]:
+def _quoted(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Words inside quotation marks or a code fence, where "I can't" is somebody else speaking."""
-    inside = _odd_since(kinds == _QUOTE, np.flatnonzero(kinds <= _NEWLINE))
-    ticks = kinds == _TICK
+    places = np.flatnonzero(kinds <= _TICK)  # Only these few words can change the state.
+    marks = kinds.take(places)
+    inside = _odd_since(marks == _QUOTE, np.flatnonzero(marks <= _NEWLINE))
+    ticks = marks == _TICK
     fences = np.zeros_like(ticks)
-    fences[2:] = ticks[2:] & ticks[1:-1] & ticks[:-2]
-    return inside | _odd_since(fences, reply_starts)
+    fences[2:] = ticks[2:] & ticks[1:-1] & ticks[:-2] & (places[2:] - places[:-2] == 2)
+    inside |= _odd_since(fences, np.flatnonzero(marks == _START))
+    return np.repeat(inside, run_lengths(places, len(kinds)))
 
 
 def _sentence_starts(kinds: NDArray[np.uint8], spaced: NDArray[np.bool_]) -> Indices:
@@ -152,7 +157,7 @@ def split_words(texts: Sequence[str]) -> Words:
     words ^= words >> np.uint64(29)
     words *= _MIX
     grams[0] = words >> np.uint64(32)
-    grams[0] ^= _quoted(kinds, reply_starts) * _QUOTED
+    grams[0] ^= _quoted(kinds) * _QUOTED
     for order in (1, 2):
         grams[order, 1:] = grams[order - 1, :-1] * _NEXT + grams[0, 1:]
         grams[order, reply_starts] = 0  # No n-gram reaches into the reply before.
