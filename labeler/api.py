@@ -97,7 +97,9 @@ class Labeler:
         account = Account()
         rejects: list[dict[str, Any]] = []
         account.tally.on_reject = rejects.append
-        batches = list(self._pipeline.run(turns_from_objects(data, options, account.tally), account))
+        batches = list(
+            map(extras.to_arrow, self._pipeline.run(turns_from_objects(data, options, account.tally), account))
+        )
         types = extras.merge_types(map(extras.types_in, batches))
         table = pa.Table.from_batches([extras.unpack(batch, types) for batch in batches])
         frame = table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
@@ -151,7 +153,7 @@ class Labeler:
                 last = Turn("", 1, None, "", status="empty")
             last.conversation_id, last.turn = str(number), 1
             turns.append(last)
-        table = pa.Table.from_batches(list(self._pipeline.run(turns, Account())), extras.WORKING_SCHEMA)
+        table = pa.Table.from_batches(map(extras.to_arrow, self._pipeline.run(turns, Account())), extras.WORKING_SCHEMA)
         # Typed scalars, or a first batch without a refusal would fix `kind` and `evidence` as columns of nulls.
         return {name: list(table[name]) for name in _ADDED_BY_MAP}
 

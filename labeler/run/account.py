@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyarrow as pa
-
 from labeler.readers import Tally
+from labeler.table.extras import Columns
 from labeler.table.schema import FORMAT_VERSION
 from labeler.turn import LABELS, Turn
 
@@ -26,13 +25,13 @@ class Account:
     def turns(self) -> int:
         return self.labels.total() + self.skipped.total()
 
-    def add(self, chunk: Sequence[Turn], batch: pa.RecordBatch, reused: bool = False) -> None:
-        labels = batch.column("label").to_pylist()
+    def add(self, chunk: Sequence[Turn], answers: Columns, reused: bool = False) -> None:
+        labels = answers["label"]
         self.labels.update(filter(None, labels))
         self.skipped.update(turn.status for turn, label in zip(chunk, labels, strict=True) if label is None)
-        self.decided_by.update(filter(None, batch.column("decided_by").to_pylist()))
-        self.counts["needs_review"] += batch.column("needs_review").true_count
-        self.counts["sensitive"] += batch.column("sensitive").true_count
+        self.decided_by.update(filter(None, answers["decided_by"]))
+        self.counts["needs_review"] += answers["needs_review"].count(True)
+        self.counts["sensitive"] += answers["sensitive"].count(True)
         self.counts["given_domain"] += sum(1 for turn in chunk if turn.domain)
         self.counts["reused"] += reused * len(chunk)
 

@@ -25,7 +25,7 @@ from labeler.readers import IdRegistry, ReadOptions, Source, list_sources, read_
 from labeler.readers.pipeline import no_turns
 from labeler.run.account import Account
 from labeler.run.local import Inputs, rejects_to, work_folder, write_record
-from labeler.run.spool import Spool, read_spool
+from labeler.run.spool import Spool
 from labeler.table import extras, write
 from labeler.table.schema import run_record_path
 
@@ -86,16 +86,16 @@ def _label_source(labeler: Labeler, source: Source, options: ReadOptions, stem: 
         rejects_to(stem.with_suffix(".rejects"), account.tally),
     ):
         batches = pipeline.run(read_source(source, options, account.tally), account, 1, spool)
-        types = extras.merge_types(map(extras.types_in, batches))
+        types = write.stage(stem.with_suffix(".rows"), batches)
     return account, types
 
 
 def _plan_renames(sources: Sequence[Source], stems: Sequence[Path]) -> None:
-    """Store beside each spool the new names of those ids that an earlier file already used."""
+    """Store beside each file's rows the new names of those ids that an earlier file already used."""
     registry = IdRegistry()
     for source, stem in zip(sources, stems, strict=True):
         renames = {}
-        for batch in read_spool(stem.with_suffix(".spool")):
+        for batch in write.staged(stem.with_suffix(".rows")):
             for name in dict.fromkeys(batch.column("conversation_id").to_pylist()):
                 if (claimed := registry.claim(name, source)) != name:
                     renames[name] = claimed
@@ -109,7 +109,7 @@ def _write_partition(stem: Path, folder: Path, types: extras.Types, record: dict
         names = [renames.get(name, name) for name in batch.column(0).to_pylist()]
         return batch.set_column(0, batch.field(0), pa.array(names, pa.string()))
 
-    batches = map(renamed, read_spool(stem.with_suffix(".spool")))
+    batches = map(renamed, write.staged(stem.with_suffix(".rows")))
     write.write_parquet(folder / f"{stem.name}.parquet", batches, types, record)
 
 

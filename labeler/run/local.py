@@ -24,7 +24,7 @@ from labeler.readers.pipeline import read_sources
 from labeler.run.account import Account
 from labeler.run.processes import forked
 from labeler.run.progress import with_progress
-from labeler.run.spool import Busy, Spool, read_spool
+from labeler.run.spool import Busy, Spool
 from labeler.run.stream import Pipeline
 from labeler.run.threads import core_count
 from labeler.table import write
@@ -133,7 +133,7 @@ def label_to_file(
         record = partial(_record, pipeline, account, [source.name for source in sources], rejects)
         with rejects_to(folder / "rejects", account.tally):
             batches = pipeline.run(read_sources(sources, options, account.tally), account, workers, spool)
-            write.write_table(table, with_progress(batches, account), read_spool(folder / "spool"), record)
+            write.write_table(table, with_progress(batches, account), record)
         if account.tally.records_rejected:
             os.replace(folder / "rejects", rejects)
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import signal
 from collections.abc import Callable, Iterator
@@ -33,6 +34,9 @@ def forked(work: Work, count: int) -> Iterator[Work]:
     context = multiprocessing.get_context("fork")
     idle: SimpleQueue[Connection] = SimpleQueue()
     pipes, processes = [], []
+    # A collection writes to every object that it visits, which would copy all the shared memory into each process.
+    was_frozen = gc.get_freeze_count() > 0
+    gc.freeze()
     for _ in range(count):
         ours, theirs = context.Pipe()
         pipes.append(ours)
@@ -57,3 +61,5 @@ def forked(work: Work, count: int) -> Iterator[Work]:
         for process in processes:
             process.kill()
             process.join()
+        if not was_frozen:
+            gc.unfreeze()

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from labeler.domains import DomainAssigner
 from labeler.domains.tracker import Guess
@@ -19,10 +19,10 @@ from labeler.models.classifier import Classifier, Predictions
 from labeler.run.account import Account
 from labeler.run.spool import Spool
 from labeler.run.threads import ordered_map
-from labeler.table.extras import EXTRA, WORKING_SCHEMA, encode
+from labeler.table.extras import EXTRA, Columns, encode
 from labeler.turn import Turn
 
-_CHUNK_TURNS = {"fast": 1024, "cascade": 128, "encoder": 64}
+_CHUNK_TURNS = {"fast": 512, "cascade": 128, "encoder": 64}
 _GPU_CHUNK_TURNS = 2048
 _CHUNK_CHARACTERS = 4_000_000
 _COPIED = ("conversation_id", "turn", "prompt", "response", "model", "timestamp", "status", "truncated", "code")
@@ -45,7 +45,7 @@ def _digest(chunk: list[Turn]) -> bytes:
     return hashlib.sha256(encode(chunk)).digest()
 
 
-def _prediction_columns(chunk: list[Turn], judged: list[int], result: Predictions) -> dict[str, Any]:
+def _prediction_columns(chunk: list[Turn], judged: list[int], result: Predictions) -> Columns:
     """The classifier's answer for each turn; FR where the provider said so; and nothing for the rest."""
     signalled = [row for row, turn in enumerate(chunk) if turn.provider_refusal]
     p_np, p_fr, p_mn = combine(result.p_refuses, result.p_meta).round(12).T
@@ -91,32 +91,39 @@ class Pipeline:
 
     def run(
         self, turns: Iterable[Turn], account: Account, workers: int | None = None, spool: Spool | None = None
-    ) -> Iterator[pa.RecordBatch]:
-        """With a spool, batches that it holds for the same turns are reused, and new ones are added to it."""
+    ) -> Iterator[Columns]:
+        """With a spool, answers that it holds for the same turns are reused, and new ones are added to it."""
         on_cpu = self.classifier.device == "cpu"
         chunks = _chunks(turns, _CHUNK_TURNS[self.classifier.model.manifest.mode] if on_cpu else _GPU_CHUNK_TURNS)
         tracker = self.domains.tracker()
         if spool is not None:
             for chunk in chunks:
-                if (batch := spool.reuse(_digest(chunk))) is None:
+                if (answers := spool.reuse(_digest(chunk))) is None:
                     chunks = chain([chunk], chunks)
                     break
-                for turn, domain in zip(chunk, batch.column("domain").to_pylist(), strict=True):
+                for turn, domain in zip(chunk, answers["domain"], strict=True):
                     tracker.remember(turn.conversation_id, domain)
-                account.add(chunk, batch, reused=True)
-                yield batch
+                account.add(chunk, answers, reused=True)
+                yield self._batch(chunk, answers)
             spool.drop_rest()
 
-        for chunk, arrays, guesses, digest in ordered_map(self._label, chunks, workers):
+        for chunk, answers, guesses in ordered_map(self._label, chunks, workers):
             pairs = zip(chunk, guesses, strict=True)
             resolved = [tracker.resolve(turn.conversation_id, guess, turn.domain) for turn, guess in pairs]
-            arrays["domain"] = pa.array([domain for domain, _ in resolved], pa.string())
-            arrays["sensitive"] = pa.array(self._sensitive(chunk, resolved), pa.bool_())
-            batch = pa.RecordBatch.from_pydict(arrays, schema=WORKING_SCHEMA)
+            answers["domain"] = [domain for domain, _ in resolved]
+            answers["sensitive"] = self._sensitive(chunk, resolved)
             if spool is not None:
-                spool.append(digest, batch)
-            account.add(chunk, batch)
-            yield batch
+                spool.append(_digest(chunk), answers)
+            account.add(chunk, answers)
+            yield self._batch(chunk, answers)
+
+    def _batch(self, chunk: list[Turn], answers: Columns) -> Columns:
+        return {
+            **{name: list(map(attrgetter(name), chunk)) for name in _COPIED},
+            **answers,
+            "labeler_id": [self.classifier.labeler_id] * len(chunk),
+            EXTRA: [encode(turn.extra) if turn.extra else None for turn in chunk],
+        }
 
     def _sensitive(self, chunk: list[Turn], resolved: list[tuple[str, bool | None]]) -> list[bool | None]:
         if not self.sensitive:
@@ -131,17 +138,13 @@ class Pipeline:
         }
         return [named[domain] for domain, _ in resolved]
 
-    def _label(self, chunk: list[Turn]) -> tuple[list[Turn], dict[str, pa.Array], list[Any], bytes]:
+    def _label(self, chunk: list[Turn]) -> tuple[list[Turn], Columns, list[Guess | None]]:
         """The part that depends on no other chunk, and so runs on any thread."""
         judged = [row for row, turn in enumerate(chunk) if turn.status == "ok" and not turn.provider_refusal]
         lacking = [turn for turn in chunk if not turn.domain]
         predictions, guesses = (self.delegate or self.judge)(
             [chunk[row].response for row in judged], [turn.prompt for turn in lacking], [turn.model for turn in lacking]
         )
-        columns = {name: [getattr(turn, name) for turn in chunk] for name in _COPIED}
-        columns |= _prediction_columns(chunk, judged, predictions)
-        columns["labeler_id"] = [self.classifier.labeler_id] * len(chunk)
-        columns[EXTRA] = [encode(turn.extra) if turn.extra else None for turn in chunk]
-        arrays = {name: pa.array(values, WORKING_SCHEMA.field(name).type) for name, values in columns.items()}
         found = iter(guesses)
-        return chunk, arrays, [None if turn.domain else next(found) for turn in chunk], _digest(chunk)
+        answers = _prediction_columns(chunk, judged, predictions)
+        return chunk, answers, [None if turn.domain else next(found) for turn in chunk]

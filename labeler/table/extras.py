@@ -16,6 +16,8 @@ WORKING_SCHEMA = SCHEMA.append(pa.field(EXTRA, pa.binary()))
 _MOST_FIELDS = 200
 _NOT_ARROW = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
+# A batch of the table as Python lists, named as in WORKING_SCHEMA.
+Columns = dict[str, list[Any]]
 # A column's type, or None where its values share none and are kept as text.
 Types = dict[str, pa.DataType | None]
 
@@ -27,11 +29,15 @@ def encode(value: Any) -> bytes:
         return json.dumps(value, ensure_ascii=False, default=str).encode("utf-8", "replace")
 
 
+def to_arrow(batch: Columns) -> pa.RecordBatch:
+    return pa.RecordBatch.from_pydict(batch, schema=WORKING_SCHEMA)
+
+
 def as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else encode(value).decode()
 
 
-def _columns(batch: pa.RecordBatch) -> dict[str, list[Any]]:
+def _columns(batch: pa.RecordBatch) -> Columns:
     packed = batch.column(EXTRA)
     if packed.null_count == len(packed):
         return {}

@@ -5,9 +5,12 @@ from __future__ import annotations
 import csv
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any
 
+import orjson
 import pyarrow as pa
 
 from labeler.errors import InputError
@@ -30,14 +33,29 @@ def check_ending(path: Path) -> None:
         raise InputError(f"{path}: is a folder, but a file name is needed")
 
 
-def write_json_lines(file: IO[bytes], batches: Batches) -> None:
+def write_json_lines(file: IO[bytes], batches: Iterable[extras.Columns]) -> None:
+    """Arrow is not used here, since it would copy all the text twice and import pandas."""
+    dump = partial(orjson.dumps, option=orjson.OPT_UTC_Z)
     for batch in batches:
-        lines = []
-        for *row, extra in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            line = extras.encode(dict(zip(COLUMNS, row, strict=True)))
-            lines.append(line[:-1] + b"," + extra[1:] if extra else line)
-        file.write(b"\n".join([*lines, b""]))
+        rows = zip(*(batch[name] for name in COLUMNS), strict=True)
+        pairs = zip(map(dump, map(dict, map(zip, repeat(COLUMNS), rows))), batch[extras.EXTRA], strict=True)
+        file.write(b"\n".join([*(line[:-1] + b"," + extra[1:] if extra else line for line, extra in pairs), b""]))
         file.flush()
+
+
+def stage(path: Path, batches: Iterable[extras.Columns]) -> extras.Types:
+    """Set the rows aside for a second pass, and return the types of the user's columns."""
+    types: extras.Types = {}
+    with path.open("wb") as file, pa.ipc.new_stream(file, extras.WORKING_SCHEMA) as writer:
+        for batch in map(extras.to_arrow, batches):
+            writer.write_batch(batch)
+            types = extras.merge_types([types, extras.types_in(batch)])
+    return types
+
+
+def staged(path: Path) -> Batches:
+    with pa.OSFile(str(path)) as file:
+        yield from pa.ipc.open_stream(file)
 
 
 def _cell(value: Any) -> Any:
@@ -75,19 +93,19 @@ def write_parquet(path: Path, batches: Batches, types: extras.Types, record: dic
             writer.write_table(pa.Table.from_batches(group))
 
 
-def write_table(path: Path, batches: Batches, again: Batches, record: Callable[[], dict[str, Any]]) -> None:
-    """Write by the path's ending.
+def write_table(path: Path, batches: Iterable[extras.Columns], record: Callable[[], dict[str, Any]]) -> None:
+    """Write by the path's ending. `record` is called once `batches` is used up.
 
-    CSV and Parquet must know every column first, so they survey `batches` and then write `again`, a second pass over
-    the same rows. `record` is called once `batches` is used up.
+    CSV and Parquet must know every column first, so their rows wait in a file beside `path`, which the caller removes.
     """
     ending = path.suffix.lower()
     if ending == ".jsonl":
         with path.open("wb") as file:
             write_json_lines(file, batches)
         return
-    types = extras.merge_types(map(extras.types_in, batches))
+    rows = path.with_suffix(".rows")
+    types = stage(rows, batches)
     if ending == ".csv":
-        _write_csv(path, again, types)
+        _write_csv(path, staged(rows), types)
     else:
-        write_parquet(path, again, types, record())
+        write_parquet(path, staged(rows), types, record())

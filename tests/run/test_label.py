@@ -194,7 +194,10 @@ def test_audit_of_nothing_is_an_error(cli, tmp_path):
 
 @pytest.mark.parametrize(
     "command, unwanted",
-    [(["--help"], {"numpy", "pyarrow", "pandas"}), (["label", str(EXAMPLE)], {"torch", "sklearn", "matplotlib"})],
+    [
+        (["--help"], {"numpy", "pyarrow", "pandas"}),
+        (["label", str(EXAMPLE)], {"torch", "sklearn", "matplotlib", "pandas"}),
+    ],
 )
 def test_commands_import_no_more_than_they_need(command, unwanted):
     run = subprocess.run(

@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import signal
@@ -40,13 +41,13 @@ def whole_run(source, tmp_path, ending, **arguments):
 
 
 def fill_disk(cli, monkeypatch, *command):
-    """Run until the third batch is half written."""
+    """Run until the fifth batch is half written."""
     real, calls = Spool.append, []
 
     def append(self, digest, batch):
         calls.append(1)
         real(self, digest, batch)
-        if len(calls) == 3:
+        if len(calls) == 5:
             self._file.truncate(self._file.tell() - 999)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -60,8 +61,8 @@ def fill_disk(cli, monkeypatch, *command):
     "owner, name, nth, number, ending, reused",
     [
         ("labeler.run.spool:Spool", "append", 1, signal.SIGKILL, ".csv", None),
-        ("labeler.run.spool:Spool", "append", 3, signal.SIGKILL, ".parquet", "2,048"),
-        ("labeler.run.spool:Spool", "append", 4, signal.SIGINT, ".jsonl", "3,072"),
+        ("labeler.run.spool:Spool", "append", 5, signal.SIGKILL, ".parquet", "2,048"),
+        ("labeler.run.spool:Spool", "append", 7, signal.SIGINT, ".jsonl", "3,072"),
         ("labeler.table.extras", "unpack", 2, signal.SIGKILL, ".parquet", "4,500"),
     ],
 )
@@ -105,6 +106,15 @@ def test_a_changed_model_starts_again(cli, log, tmp_path, monkeypatch, request):
     assert (tmp_path / "out.jsonl").read_bytes() == whole_run(log, tmp_path, ".jsonl")
 
 
+def test_progress_saved_in_another_layout_is_begun_anew(cli, log, tmp_path, monkeypatch):
+    command = ["label", log, "-o", tmp_path / "out.jsonl", "--model", "fast"]
+    with monkeypatch.context() as patch:
+        patch.setattr("labeler.run.spool._LAYOUT", 1)
+        fill_disk(cli, monkeypatch, *command)
+    assert "labelling starts again" in cli(*command).err
+    assert (tmp_path / "out.jsonl").read_bytes() == whole_run(log, tmp_path, ".jsonl")
+
+
 def test_two_runs_cannot_share_an_output(cli, log, tmp_path):
     (tmp_path / ".out.csv.partial").mkdir()
     first = Spool(tmp_path / ".out.csv.partial/spool", [])
@@ -132,3 +142,4 @@ def test_work_goes_to_other_processes_and_survives_their_death():
         assert worker != os.getpid()
         os.kill(worker, signal.SIGKILL)
         assert call() == os.getpid()
+    assert gc.get_freeze_count() == 0
