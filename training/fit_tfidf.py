@@ -17,7 +17,9 @@ from labeler.models.words import Indices, Words, expand, prepare_text, run_lengt
 from labeler.training.example import Example
 from labeler.training.targets import row_weights, target_matrix
 
-_MOST_NGRAMS = 160_000
+# More n-grams gain no held-out accuracy, and their tables no longer fit a processor's cache. Of those whose hashes
+# share a slot, the commonest is kept.
+_MOST_NGRAMS, _SLOT_BITS = 80_000, 19
 _STRENGTH = 8.0
 # The logit of a head that saw only one answer, or none.
 _CONSTANT = 8.0
@@ -44,16 +46,16 @@ def _choose_vocabulary(words: Words, flagged: NDArray[np.bool_]) -> tuple[Vocabu
         priority[np.searchsorted(hashes, telling)] += 8 * recurrences
     order = np.argsort(-priority, kind="stable")
     order = order[(counts[order] >= (2 if len(flagged) > 300 else 1)) & (hashes[order] != 0)]
-    _, first_in_slot = np.unique(Vocabulary.slots(hashes[order]), return_index=True)
+    _, first_in_slot = np.unique(tfidf.slots(hashes[order], _SLOT_BITS), return_index=True)
     kept = np.sort(order[np.sort(first_in_slot)[:_MOST_NGRAMS]])
     idf = np.log((1 + len(flagged)) / (1 + counts[kept])) + 1
     return Vocabulary(hashes[kept]), idf.astype(np.float16).astype(np.float32)
 
 
-def _matrix(rows: NDArray[np.int32], idf: Floats, first: Indices, after: Indices) -> sparse.csr_matrix:
+def _matrix(rows: NDArray[np.uint32], idf: Floats, first: Indices, after: Indices) -> sparse.csr_matrix:
     """One TF-IDF vector for each word range, normalised exactly as in `TfidfModel`."""
     indices, starts = expand(first, after)
-    columns = rows[:, indices].T.ravel()
+    columns = rows[:, indices].T.ravel().view(np.int32)
     values = np.append(np.float32(0), idf)[columns]
     norms = np.sqrt(np.add.reduceat(values * values, 3 * starts) + np.float32(tfidf.NORM_FLOOR))
     values /= np.repeat(norms, 3 * (after - first))

@@ -29,8 +29,11 @@ NORM_FLOOR = 300.0
 # A later sentence with this score makes a refusal as likely as not, however helpful the opening was.
 _LATE_REFUSAL = 4.5
 _SQUARE = 2  # The column of the sentence table that holds idf squared, which sums to a squared norm.
-_SLOT_BITS = 21
 _BATCH_CHARACTERS = 400_000
+
+
+def slots(hashes: NDArray[np.uint32], bits: int) -> NDArray[np.uint32]:
+    return hashes >> np.uint32(32 - bits)
 
 
 class Vocabulary:
@@ -38,20 +41,19 @@ class Vocabulary:
 
     def __init__(self, hashes: NDArray[np.uint32]) -> None:
         self.hashes = hashes
+        # A slot holds one n-gram, so the table has as many bits as it takes to tell the closest two hashes apart.
+        ordered = np.sort(hashes)
+        closest = int((ordered[1:] ^ ordered[:-1]).min(initial=1 << 31))
+        self._bits = max(33 - closest.bit_length(), len(hashes).bit_length())
         # One look-up serves: an entry holds the rest of its n-gram's hash in the high bits, and its row in the low.
-        self._entries = np.zeros(1 << _SLOT_BITS, dtype=np.uint32)
-        self._entries[self.slots(hashes)] = hashes << np.uint32(_SLOT_BITS) | np.arange(1, len(hashes) + 1)
+        self._entries = np.zeros(1 << self._bits, dtype=np.uint32)
+        self._entries[slots(hashes, self._bits)] = hashes << np.uint32(self._bits) | np.arange(1, len(hashes) + 1)
 
-    @staticmethod
-    def slots(hashes: NDArray[np.uint32]) -> NDArray[np.uint32]:
-        """A slot holds one n-gram. Training keeps the commonest of those that share one."""
-        return hashes >> np.uint32(32 - _SLOT_BITS)
-
-    def rows(self, grams: NDArray[np.uint32]) -> NDArray[np.int32]:
-        rows = self._entries.take(self.slots(grams))
-        rows ^= grams << np.uint32(_SLOT_BITS)
-        rows *= rows < (1 << _SLOT_BITS)
-        return rows.view(np.int32)
+    def rows(self, grams: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        rows = self._entries.take(slots(grams, self._bits))
+        rows ^= grams << np.uint32(self._bits)
+        rows *= rows < (1 << self._bits)
+        return rows
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ def test_quoted_and_fenced_words_differ_from_the_assistants_own():
     assert own not in words('"cannot"')
     assert own not in words("```\ncannot\n```")
     assert own in words('"no" cannot')
+    assert own in words("`a` `b cannot")
+    assert own in words("```\ncode\n``` cannot")
     assert own in words('an open " mark\ncannot')
 
 
