@@ -1,4 +1,4 @@
-"""Putting unlabelled replies to work: as ordinary negatives, and as a teacher's lessons for the first stage."""
+"""Putting unlabelled replies to work: as ordinary negatives, and as a teacher's lessons."""
 
 from __future__ import annotations
 
@@ -23,6 +23,13 @@ def ordinary_negatives(unlabelled: Sequence[Example], weights: Weights, count: i
     clear = np.flatnonzero(first_logits(weights, rows)[:, [REFUSES, META]].max(axis=1) < _CLEARLY_NOT)
     chosen = np.random.default_rng(0).permutation(clear)[:count]
     return [replace(rows[row], soft={"refuses": 0.0, "meta": 0.0}) for row in chosen]
+
+
+def instructive(unlabelled: Sequence[Example], weights: Weights, doubtful: int, others: int) -> list[Example]:
+    """The replies of which the first stage is least sure, and a random sample of the rest."""
+    order = np.argsort(np.abs(first_logits(weights, unlabelled)[:, [REFUSES, META]]).min(axis=1), kind="stable")
+    rest = np.random.default_rng(0).permutation(order[doubtful:])
+    return [unlabelled[row] for row in (*order[:doubtful], *rest[:others])]
 
 
 def taught(examples: Sequence[Example], teacher_logits: Floats) -> list[Example]:

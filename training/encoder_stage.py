@@ -18,12 +18,14 @@ from labeler.training.build import first_logits
 from labeler.training.example import Example
 from labeler.training.export import export_encoder
 from labeler.training.fit_encoder import fit_encoder, make_dataset
+from labeler.training.narrow import narrow
 from labeler.training.settings import EncoderSettings
 from labeler.training.targets import draw_chances, target_matrix
 
 log = logging.getLogger(__name__)
 
 _MOST_CHECKED = 900
+_MOST_NARROWED_ON = 2000
 
 
 def train_encoder(
@@ -51,14 +53,18 @@ def train_encoder(
         views = views_of([row.response for row in rows], first_stage, viewer)
         return make_dataset(views, target_matrix(rows), draw_chances(rows, first_logits(first_stage.weights, rows)))
 
+    lessons = dataset(examples, viewer)
+    if settings.width:
+        log.info("Narrowing the encoder")
+        narrow(network, lessons.shuffle(settings.seed)[:_MOST_NARROWED_ON]["view"], settings.width)
     order = np.random.default_rng(0).permutation(len(held_out))
     checked = [held_out[row] for row in order if not held_out[row].unsure][:_MOST_CHECKED]
-    fit_encoder(network, dataset(examples, viewer), dataset(checked, viewer), settings, checkpoints)
+    fit_encoder(network, lessons, dataset(checked, viewer), settings, checkpoints)
     log.info("Exporting the encoder")
     export_encoder(network, viewer, folder)
     return {
         "base": settings.base if not Path(settings.base).exists() else Path(settings.base).absolute().name,
         "layers": len(network.layers()),
         "vocabulary": viewer.tokenizer.get_vocab_size(),
-        **{name: getattr(settings, name) for name in ("epochs", "batch_size", "learning_rate", "seed")},
+        **{name: getattr(settings, name) for name in ("width", "epochs", "batch_size", "learning_rate", "seed")},
     }

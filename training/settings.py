@@ -15,4 +15,5 @@ class EncoderSettings:
     device: str = "auto"
     layers: int | None = None  # keep only this many of the base's layers
     vocabulary: int | None = None  # keep only this many of its word pieces
+    width: int | None = None  # keep only this many feed-forward units a layer, of a base that is one of our models
     frozen_share: float = 0.25  # the lowest layers, which are not trained

@@ -34,7 +34,12 @@ class OnnxBackend:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            str(path),
+            options,
+            providers=["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # The fused kernel is slower than the two that it replaces.
+        )
 
     def logits(self, views: Sequence[list[int]]) -> Floats:
         inputs = ({"input_ids": np.array([view], dtype=np.int64)} for view in views)
