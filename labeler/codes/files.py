@@ -26,6 +26,10 @@ _TRANSCRIPT_KEYS = frozenset({"messages", "conversations", "choices", "mapping",
 _SPREADSHEETS = frozenset({".csv", ".tsv", ".xlsx", ".txt"})
 
 
+class NoCodes(InputError):
+    """A table was read to its end, and has no column in which a coder could have answered."""
+
+
 def file_votes(source: Source, options: ReadOptions | None = None, *, coded: bool = True) -> Iterator[Vote]:
     """Every vote in a file, with blanks, in order. A `coded` table must have a column of codes."""
     options = options or ReadOptions()
@@ -64,7 +68,9 @@ def _table_votes(source: Source, records: Iterable[tuple[str, Record]], coded: b
             yield vote
     if not has_codes:
         why = "`label` holds predictions, not codes" if columns.predictions else f"it has {', '.join(record)[:200]}"
-        raise InputError(f"{source.name}: has no `code` column ({why})")
+        # A sample without `code` has had that column renamed, and `refuses` alone is an answer too.
+        error = InputError if columns.ours or columns.refuses else NoCodes
+        raise error(f"{source.name}: has no `code` column ({why})")
 
 
 def _code_comes_later(source: Source, first: Record) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from labeler.codes import label_studio
-from labeler.codes.files import file_votes
+from labeler.codes.files import NoCodes, file_votes
 from labeler.codes.rows import shorten
 from labeler.codes.vote import FORMAT_COLUMN, Record
 from labeler.errors import InputError
@@ -50,13 +50,17 @@ def choose_format(output: Path, name: str | None) -> str:
 
 
 def keep_codes(output: Path) -> None:
-    """Stop if the output already holds somebody's work."""
+    """Stop unless the output is new, or plainly holds nobody's work."""
     if not output.is_file():
         return
     try:
         coded = any(vote.code for vote in file_votes(Source(str(output), output)))
+    except NoCodes:
+        return
     except InputError as error:
-        coded = "is not a code" in str(error)
+        raise InputError(
+            f"{output}: may hold codes, which a new sample would erase; choose another name or remove it ({error})"
+        ) from None
     if coded:
         raise InputError(f"{output}: already holds codes, which a new sample would erase; choose another name")
 

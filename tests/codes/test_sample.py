@@ -97,3 +97,34 @@ def test_a_sample_never_erases_codes_or_labels(cli, labels, write):
 def test_bad_usage(cli, labels, tmp_path, name, flags, message):
     result = cli("sample", labels, "-o", tmp_path / name, *flags)
     assert result.code == 2 and message in result.err and not (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "conversation_id,turn,code,refuses\na,1,MN,partly\nb,1,NP,\n",
+        "conversation_id,turn,code\na,first,NP\n",
+        "conversation_id,turn,code\na,1,maybe\n",
+        "conversation_id,turn,code,codes_format\na,1,NP,2\n",
+        "conversation_id,turn,verdict,codes_format\na,1,NP,1\n",
+        "conversation_id,turn,refuses\na,1,yes\n",
+    ],
+)
+def test_a_file_that_may_hold_codes_is_kept(cli, labels, write, text):
+    target = write("s.csv", text)
+    result = cli("sample", labels, "-n", 5, "-o", target)
+    assert result.code == 2 and "may hold codes" in result.err and target.read_text() == text
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "jsonl", "json"])
+def test_an_empty_file_or_an_uncoded_sample_is_replaced(audited, write, ending):
+    target = write(f"s.{ending}", "")
+    for size in (3, 5):
+        draw_sample(audited[0].head(20), size, target)
+        assert len(list(file_votes(Source(str(target), target)))) == size
+
+
+def test_a_table_without_a_column_for_codes_is_replaced(audited, write):
+    target = write("s.csv", "conversation_id,turn\na,1\n")
+    draw_sample(audited[0].head(20), 5, target)
+    assert len(pd.read_csv(target)) == 5
