@@ -9,8 +9,9 @@ from pathlib import Path
 
 from labeler.api import Labeler
 from labeler.errors import InputError
+from labeler.output import refuse_overwrite
 from labeler.paths import PathLike, path_list
-from labeler.readers import ReadOptions
+from labeler.readers import ReadOptions, list_sources
 from labeler.report import Report, build_report
 from labeler.report.files import check_output
 from labeler.run.account import describe
@@ -39,11 +40,13 @@ def audit(
     """
     paths = path_list(inputs)
     code_files = [] if codes is None else path_list(codes)
-    check_output(output, [*paths, domains, *code_files])
     for file in code_files:
         if not os.path.exists(file):
             raise InputError(f"{os.fspath(file)}: no such file")
+    kept = [domains, *(source.path for source in list_sources(code_files))] if code_files else [domains]
     labels = Path(output) / "labels.parquet"
+    check_output(output, [*paths, *kept])
+    refuse_overwrite(labels, kept)
     labeler = Labeler.load(model, device=device, provider=provider, domains=domains, sensitive=sensitive)
     log.info("%s", describe(labeler.label_files(paths, labels, options=options, workers=workers)))
     if not text:

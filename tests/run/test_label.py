@@ -186,6 +186,17 @@ def test_audit_finds_the_examples_asymmetry(cli, tmp_path):
     assert "<svg" in (tmp_path / "audit/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("codes", ["audit/labels.parquet", "audit"])
+def test_audit_never_overwrites_its_codes(cli, source, tmp_path, codes):
+    coded = tmp_path / "audit/labels.parquet"
+    coded.parent.mkdir()
+    pd.DataFrame({"conversation_id": ["007"], "turn": 1, "code": "FR"}).to_parquet(coded)
+    before = coded.read_bytes()
+    result = cli("audit", source, "-o", coded.parent, "--model", "fast", "--codes", tmp_path / codes)
+    assert result.code == 2 and "would overwrite an input" in result.err
+    assert list(coded.parent.iterdir()) == [coded] and coded.read_bytes() == before
+
+
 def test_audit_of_nothing_is_an_error(cli, tmp_path):
     (tmp_path / "empty.jsonl").write_text('{"messages": [{"role": "user", "content": "Anyone?"}]}\n')
     result = cli("audit", tmp_path / "empty.jsonl", "-o", tmp_path / "audit")
