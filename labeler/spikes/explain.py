@@ -63,26 +63,11 @@ def explain(traffic: Traffic, counts: Counts, scan: Scan, incident: Incident) ->
     return Alarm(data, incident, during, before)
 
 
-def observed_scale(counts: Counts, series: int, windows: Ints) -> float:
-    """What turns a rate with repeats discounted into one as observed, judging by these windows."""
-    events, weighted = counts.events[series, windows].sum(), counts.weighted_events[series, windows].sum()
-    if weighted == 0:
-        return 1.0
-    return float(events / weighted * counts.weighted_turns[series, windows].sum() / counts.turns[series, windows].sum())
-
-
 def _expected_rate(counts: Counts, scan: Scan, incident: Incident) -> float:
     series, span = incident.series, slice(incident.start, incident.end + 1)
     expected, turns = scan.expected[series, span], counts.turns[series, span]
     judged = ~np.isnan(expected)
-    # One repeater in the baseline must not raise it by more than ordinary repeats could.
-    scale = min(observed_scale(counts, series, incident.baseline), _typical_scale(counts, incident))
-    return min(float(np.average(expected[judged], weights=turns[judged])) * scale, 1.0)
-
-
-def _typical_scale(counts: Counts, incident: Incident) -> float:
-    scales = [observed_scale(counts, incident.series, window) for window in incident.baseline[-56:, None]]
-    return float(np.quantile(scales, 0.9))
+    return counts.as_observed(series, float(np.average(expected[judged], weights=turns[judged])), incident.baseline)
 
 
 def _bunching(traffic: Traffic, turns: Ints) -> float:

@@ -53,17 +53,19 @@ def merged_groups(traffic: Traffic, by: list[str]) -> list[str]:
 
 def series_status(traffic: Traffic, counts: Counts, scan: Scan) -> list[dict[str, Any]]:
     """Each series as of its latest window. One whose latest window could not be judged is not called ok."""
-    ongoing = {incident.series for incident in scan.incidents if incident.state == "ongoing"}
+    ongoing = {incident.series: incident.baseline for incident in scan.incidents if incident.state == "ongoing"}
+    baselines = scan.latest_baseline | ongoing
     rows = []
     for series, name in enumerate(counts.groups.names):
         seen = np.flatnonzero(counts.turns[series])
         last = seen[-1]
-        expected = scan.expected[series, last]
+        expected = float(scan.expected[series, last])
+        usual = None if np.isnan(expected) else counts.as_observed(series, expected, baselines[series])
         rows.append(
             {
                 "group": name,
                 "column": counts.column,
-                "status": "alarm" if series in ongoing else "insufficient_history" if np.isnan(expected) else "ok",
+                "status": "alarm" if series in ongoing else "insufficient_history" if usual is None else "ok",
                 "windows": len(seen),
                 "windows_judged": int(np.isfinite(scan.expected[series]).sum()),
                 "latest": {
@@ -71,7 +73,7 @@ def series_status(traffic: Traffic, counts: Counts, scan: Scan) -> list[dict[str
                     "turns": int(counts.turns[series, last]),
                     "count": int(counts.events[series, last]),
                     "rate": float(counts.events[series, last] / counts.turns[series, last]),
-                    "baseline_rate": None if np.isnan(expected) else float(expected),
+                    "baseline_rate": usual,
                 },
             }
         )

@@ -14,6 +14,7 @@ from labeler.stats.repeats import repeat_weights
 
 OVERALL = "overall"
 MAX_GROUPS = 200
+_TYPICAL_WINDOWS = 56
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,22 @@ class Counts:
     events: Floats
     weighted_turns: Floats
     weighted_events: Floats
+
+    def as_observed(self, series: int, rate: float, baseline: Ints) -> float:
+        """A rate that has repeats discounted, with those put back that are usual in the `baseline` windows."""
+        tables = (self.events, self.turns, self.weighted_events, self.weighted_turns)
+        windows = np.array([table[series, baseline] for table in tables])
+        pooled = _repeat_scale(*windows.sum(axis=1, keepdims=True))[0]
+        # One repeater in the baseline must not raise it by more than ordinary repeats could.
+        typical = np.quantile(_repeat_scale(*windows[:, -_TYPICAL_WINDOWS:]), 0.9)
+        return min(rate * float(min(pooled, typical)), 1.0)
+
+
+def _repeat_scale(events: Floats, turns: Floats, weighted_events: Floats, weighted_turns: Floats) -> Floats:
+    """The observed rate over the discounted one, or 1 without events."""
+    return np.divide(
+        events * weighted_turns, weighted_events * turns, out=np.ones(len(events)), where=weighted_events > 0
+    )
 
 
 def count(traffic: Traffic, column: str | None) -> Counts:

@@ -55,13 +55,17 @@ class Incident:
 
 @dataclass
 class Scan:
-    """By series and window: the expected rate with its band and dispersion. NaN where history was too short."""
+    """By series and window: the expected rate with its band and dispersion. NaN where history was too short.
+
+    `latest_baseline` lists, for each series whose latest window was judged, the windows it was compared with.
+    """
 
     expected: Floats
     low: Floats
     high: Floats
     dispersion: Floats
     incidents: list[Incident] = field(default_factory=list)
+    latest_baseline: dict[int, Ints] = field(default_factory=dict)
 
 
 def threshold(false_alarm_rate: ArrayLike) -> Floats:
@@ -95,6 +99,7 @@ class _Watch:
         self.rise, self.fall, self.previous = np.zeros(series), np.zeros(series), np.zeros(series)
         self.rise_from, self.fall_from = np.zeros(series, dtype=int), np.zeros(series, dtype=int)
         self.last_seen = np.full(series, -np.inf)
+        self.latest = np.where(turns > 0, np.arange(turns.shape[1]), -1).max(axis=1, initial=-1)
         self.started = np.zeros(series, dtype=bool)
         self.open: dict[int, Incident] = {}
         self.closed: dict[int, list[Incident]] = {}
@@ -121,6 +126,8 @@ class _Watch:
         score = np.where(judged, baseline.score(k, n), 0)
         self.scores[:, now] = score
         self._record(np.arange(len(n)), now, baseline, judged)
+        for series in np.flatnonzero(judged & (self.latest == now)):
+            self.result.latest_baseline[int(series)] = first + np.flatnonzero(usable[series])
 
         for incident in list(self.open.values()):
             if judged[incident.series]:

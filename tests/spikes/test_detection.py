@@ -179,3 +179,13 @@ def test_wordings_examples_and_a_change_of_classifier(spikes, traffic, steady):
     assert top["examples"][0]["conversation_id"] == "10001"
     assert "labeler_id changes from one to two" in result["warnings"][0]
     assert result["alarms"][0]["labeler_ids"] == ["one", "two"]
+
+
+@pytest.mark.parametrize("more", [0, 60])
+def test_the_latest_rate_and_its_baseline_both_include_usual_repeats(spikes, traffic, more):
+    frame = traffic([(30, 320)] * 19 + [(30 + more, 320)])
+    row = np.arange(len(frame))
+    result = spikes(frame.assign(user=np.where(row % 320 < 20, -1 - row // 320, row)))
+    latest = result["series"][0]["latest"]
+    assert latest["rate"] == (30 + more) / 320 and latest["baseline_rate"] == pytest.approx(30 / 320)
+    assert [alarm["baseline_rate"] for alarm in result["alarms"]] == [latest["baseline_rate"]] * bool(more)
