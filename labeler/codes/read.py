@@ -101,7 +101,7 @@ class _Ballot:
         cast[name] = vote
 
     def _key(self, vote: Vote, name: str, coder: str, source: Source) -> Key:
-        turn = 1 if vote.turn is None else vote.turn
+        turn = vote.turn_number
         if vote.code is None and not vote.journal:
             return name, turn
         twins = [] if vote.given_id else self._by_text.setdefault((vote.prompt, vote.response), [])

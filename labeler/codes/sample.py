@@ -52,10 +52,7 @@ def _taken(turns: Turns, sources: list[Source], purpose: str) -> NDArray[np.bool
     if not votes:
         return np.zeros(len(turns.frame), dtype=bool)
     listed = pd.DataFrame(
-        [
-            (v.conversation_id, 1 if v.turn is None else v.turn, v.keyed_by, v.prompt, v.response, v.location)
-            for v in votes
-        ],
+        [(v.conversation_id, v.turn_number, v.keyed_by, v.prompt, v.response, v.location) for v in votes],
         columns=["conversation_id", "turn", "keyed_by", "prompt", "response", "location"],
         dtype=object,
     )

@@ -53,9 +53,16 @@ class Vote:
     final: bool = False
 
     @property
+    def turn_number(self) -> int:
+        """A row that gives no number is the first turn. Some tools count from 0, which stays 0."""
+        return 1 if self.turn is None else self.turn
+
+    @property
     def keyed_by(self) -> str:
         """The finest thing that the row names: "turn", "conversation", or only its "text"."""
-        return "text" if not self.given_id else "conversation" if self.turn is None else "turn"
+        if self.conversation_id is None or not self.given_id:
+            return "text"
+        return "conversation" if self.turn is None else "turn"
 
 
 class Columns:

@@ -56,7 +56,7 @@ def plain_rows(source: Source, options: ReadOptions) -> Iterator[dict[str, Any]]
             raise InputError(f"{location}: {error}") from None
         row = vote.others | {
             "conversation_id": vote.conversation_id or f"{source.stem}:{number}",
-            "turn": vote.turn or 1,
+            "turn": vote.turn_number,
             "code": vote.code,
             "refuses": vote.refuses,
             "inclusion_probability": vote.probability,
@@ -64,7 +64,7 @@ def plain_rows(source: Source, options: ReadOptions) -> Iterator[dict[str, Any]]
             "prompt": vote.prompt,
             "response": vote.response,
             "location": location,
-            "keyed_by": "text" if vote.conversation_id is None else "conversation" if vote.turn is None else "turn",
+            "keyed_by": vote.keyed_by,
         }
         if columns.predictions and "refuses" in record:
             row["predicted_refuses"] = record["refuses"]

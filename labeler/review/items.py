@@ -66,7 +66,7 @@ def load_items(path: str | os.PathLike[str]) -> list[Record]:
     items: dict[tuple[str | None, int], Record] = {}
     earlier: dict[str | None, list[tuple[str | None, str | None]]] = defaultdict(list)
     for vote in file_votes(sources[0], coded=False):
-        turn = 1 if vote.turn is None else vote.turn
+        turn = vote.turn_number
         if (vote.conversation_id, turn) in items or vote.conversation_id is None:
             continue
         before, drawn = earlier[vote.conversation_id], "sample_id" in vote.others

@@ -169,3 +169,9 @@ def test_the_codes_may_be_in_a_column_of_another_name(as_json, write, table):
 def test_a_table_without_predictions_can_give_a_model_the_text(replies):
     data = evaluate(replies[[*KEY, "code"]], model="fast", predictions=replies.drop(columns="code")).data
     assert (data["labeler"], data["n"], data["comparisons"]) == ("fast", 90, [])
+
+
+def test_turns_may_count_from_zero():
+    labels = pd.DataFrame({"conversation_id": "a", "turn": [0, 1, 2], "label": ["NP", "FR", "NP"]})
+    found = evaluate(labels[KEY].assign(refuses=[False, True, False]), predictions=labels).data["refuses"]
+    assert (found["n"], found["accuracy"]["value"]) == (3, 1)
