@@ -12,7 +12,7 @@ from labeler.errors import InputError
 from labeler.output import unescape_cell
 from labeler.readers.columns import Layout
 from labeler.readers.options import ReadOptions
-from labeler.readers.values import decoded, fold, name_text, parse_flag
+from labeler.readers.values import decoded, fold, name_text, parse_flag, parse_number
 from labeler.readers.visible import visible_text
 from labeler.turn import is_blank, parse_code
 
@@ -134,8 +134,9 @@ def parse_answer(code: Any, refuses: Any) -> tuple[str | None, bool | None]:
 
 
 def _number(value: Any) -> float:
+    """NaN for what is not a number, which then fails the caller's test of its range."""
     try:
-        return float(str(value).replace(",", "."))
+        return math.nan if (number := parse_number(value)) is None else number
     except ValueError:
         return math.nan
 

@@ -15,7 +15,7 @@ from labeler.errors import InputError
 from labeler.evaluation.join import join_table, table_name
 from labeler.evaluation.reference import Table, column
 from labeler.models.artefact import BUNDLED_MODES
-from labeler.readers.values import fold, parse_flag
+from labeler.readers.values import fold, parse_flag, parse_number
 from labeler.turn import LABELS, Turn, is_blank, parse_code
 
 ModelName = str | os.PathLike[str]
@@ -39,9 +39,7 @@ class Predicted:
 
 
 def _probability(value: Any) -> float | None:
-    if is_blank(value):
-        return None
-    if not 0 <= (number := float(str(value).replace(",", "."))) <= 1:
+    if (number := parse_number(value)) is not None and not 0 <= number <= 1:
         raise ValueError(f"{number:g} is not a probability")
     return number
 

@@ -12,7 +12,7 @@ from labeler.codes.vote import Record, columns_of, row_votes
 from labeler.errors import InputError
 from labeler.readers import ReadOptions, Source
 from labeler.readers.tabular import read_records
-from labeler.readers.values import decoded, parse_flag
+from labeler.readers.values import decoded, parse_flag, parse_number
 
 EXAMPLE_FORMAT = 1
 _USUAL_NAMES = {"id": "conversation_id"}
@@ -72,6 +72,6 @@ def plain_rows(source: Source, options: ReadOptions) -> Iterator[dict[str, Any]]
 
 
 def _check_version(record: Record) -> None:
-    version = record.get("example_format") or EXAMPLE_FORMAT
-    if not float(str(version)) <= EXAMPLE_FORMAT:
-        raise ValueError(f"has example format {version}, but this version reads {EXAMPLE_FORMAT}; upgrade labeler")
+    version = parse_number(record.get("example_format")) or EXAMPLE_FORMAT
+    if not version <= EXAMPLE_FORMAT:
+        raise ValueError(f"has example format {version:g}, but this version reads {EXAMPLE_FORMAT}; upgrade labeler")

@@ -133,6 +133,17 @@ def parse_flag(value: object) -> bool | None:
     raise ValueError(f"{str(value)[:40]!r} is neither true nor false")
 
 
+def parse_number(value: object) -> float | None:
+    """A number, perhaps with a decimal comma or as a percentage; None for a blank; ValueError for anything else."""
+    if is_blank(value):
+        return None
+    text = str(value).strip().replace(",", ".")
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError(f"{str(value)[:40]!r} is not a number") from None
+
+
 def decoded(value: Any) -> Any:
     """The structure that a cell holds as JSON (perhaps twice encoded) or as pandas prints it; else the cell."""
     if type(value) is not str or not _STRUCTURE.match(value):

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from labeler.errors import InputError
 from labeler.readers.timestamps import AmbiguousDate, infer_order, parse_timestamp
-from labeler.readers.values import name_text, parse_flag, plain
+from labeler.readers.values import name_text, parse_flag, parse_number, plain
 from labeler.table.schema import SCHEMA
 from labeler.table.storage import Table
 from labeler.turn import is_blank, parse_code
@@ -82,7 +82,7 @@ def _typed(column: pd.Series, name: str) -> pd.Series:
     if kind != pa.string():
         with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return _series(pa.array(column, from_pandas=True).cast(kind), column.index)
-        return each_distinct(column, _whole_number if name == "turn" else _number, kind)
+        return each_distinct(column, _whole_number if name == "turn" else parse_number, kind)
     if name == "label" or (name == "code" and _holds_codes(column)):
         return each_distinct(column, parse_code, kind)
     if name in ("prompt", "response", "evidence"):
@@ -116,18 +116,8 @@ def _holds_codes(column: pd.Series) -> bool:
     return 2 * fitting.sum() >= fitting.count()
 
 
-def _number(value: Any) -> float | None:
-    if is_blank(value):
-        return None
-    text = str(value).strip().replace(",", ".")
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise ValueError(f"{str(value)[:40]!r} is not a number") from None
-
-
 def _whole_number(value: Any) -> int | None:
-    number = _number(value)
+    number = parse_number(value)
     if number is not None and not (number.is_integer() and abs(number) < 2**53):
         raise ValueError(f"{str(value)[:40]!r} is not a whole number")
     return None if number is None else int(number)

@@ -112,6 +112,7 @@ def test_coders_agreement_counts_ties(write, table):
         (lambda t: t.assign(code=["XX", *t.code[1:]]), [], "line 2: 'XX' is not a code"),
         (lambda t: t.assign(label=["XX", *t.label[1:]]), [], "line 2: column 'label'"),
         (lambda t: t.assign(p_np=[7, *t.p_np[1:]]), [], "line 2: column 'p_np'"),
+        (lambda t: t.assign(p_refuses="high"), [], "column 'p_refuses': 'high' is not a number"),
         (lambda t: t.assign(p_np=1.0, p_fr=1.0), [], "add up to"),
         (lambda t: t.assign(weight=-1), [], "weight '-1'"),
         (lambda t: t.assign(code=None), [], "no codes"),
@@ -175,3 +176,10 @@ def test_turns_may_count_from_zero():
     labels = pd.DataFrame({"conversation_id": "a", "turn": [0, 1, 2], "label": ["NP", "FR", "NP"]})
     found = evaluate(labels[KEY].assign(refuses=[False, True, False]), predictions=labels).data["refuses"]
     assert (found["n"], found["accuracy"]["value"]) == (3, 1)
+
+
+def test_numbers_are_read_alike_beside_the_codes_and_in_a_table(table):
+    plain = table.assign(p_refuses=0.9, inclusion_probability=[0.5, 0.25] * 60)
+    typed = table.assign(p_refuses="90%", inclusion_probability=["50%", "0,25"] * 60)
+    apart = evaluate(typed[[*KEY, "code", "inclusion_probability"]], predictions=typed)
+    assert evaluate(typed).data["refuses"] == apart.data["refuses"] == evaluate(plain).data["refuses"]
