@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from labeler.api import Labeler
 from labeler.errors import InputError
-from labeler.models.calibration import Doubles, Platt, combine, fit_platt, logit, sigmoid
+from labeler.evaluation.refit import refit_head
+from labeler.models.calibration import Doubles, Platt, combine, logit, sigmoid
 from labeler.turn import LABELS
 
 
@@ -47,7 +48,7 @@ class TurnClassifier(ClassifierMixin, BaseEstimator):
         if self.calibrate:
             codes, (refuses, meta) = np.asarray(y), self._logits(X)
             known = codes != "MN"  # A plain MN code does not say whether the turn refuses.
-            self.maps_ = fit_platt(refuses[known], codes[known] == "FR"), fit_platt(meta, ~known)
+            self.maps_ = refit_head(refuses[known], codes[known] == "FR"), refit_head(meta, ~known)
         return self
 
     def predict_proba(self, X: Any) -> Doubles:

@@ -19,6 +19,16 @@ FOLDS = 10
 FEWEST = 3
 
 
+def refit_head(logits: Floats, answers: Mask, weights: Floats | None = None) -> Platt:
+    """The map that fits one head's logits to its answers, or the identity where they are too few."""
+    sides = ((answers, sigmoid(logits)), (~answers, sigmoid(-logits)))
+    if any(coded.sum() < FEWEST and expected.sum() < FEWEST for coded, expected in sides):
+        return Platt()
+    # Unequal weights carry less evidence than their count suggests, so the prior must count for more.
+    strength = 1.0 if weights is None else len(weights) / effective_count(weights)
+    return fit_platt(logits, answers, weights, prior_strength=strength)
+
+
 @dataclass(frozen=True)
 class Head:
     """One question's logits for every turn, with the answers of `who` where they are `known`."""
@@ -38,12 +48,7 @@ class Head:
 
     def fit(self, among: Mask | bool = True) -> Platt:
         rows = self.known & among
-        logits, answers, weights = self.logits[rows], self.answers[rows], self.weights[rows]
-        sides = ((answers, sigmoid(logits)), (~answers, sigmoid(-logits)))
-        if any(coded.sum() < FEWEST and expected.sum() < FEWEST for coded, expected in sides):
-            return Platt()
-        # Unequal weights carry less evidence than their count suggests, so the prior must count for more.
-        return fit_platt(logits, answers, weights, prior_strength=len(weights) / effective_count(weights))
+        return refit_head(self.logits[rows], self.answers[rows], self.weights[rows])
 
     def held_out(self, folds: NDArray[np.intp]) -> Floats:
         """Each turn's probability under the map fitted to the other folds."""

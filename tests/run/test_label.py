@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from labeler import InputError, Labeler, TurnClassifier
+from labeler.models.calibration import Platt
 from labeler.table.read import read_labels, read_run_record
 from labeler.table.schema import COLUMNS
 from labeler.training.corpora import DATA
@@ -176,6 +177,11 @@ def test_the_estimator_cross_validates():
     assert cross_val_score(TurnClassifier("fast"), replies, codes, cv=3, error_score="raise").min() > 0.75
     losses = cross_val_score(TurnClassifier("fast"), replies, codes, cv=3, scoring="neg_log_loss")
     assert losses.min() > -0.6
+
+
+def test_the_estimator_leaves_a_head_without_codes_alone():
+    refuses, meta = TurnClassifier("fast").fit([REFUSAL, ANSWER] * 4, ["FR", "NP"] * 4).maps_
+    assert meta == Platt() != refuses
 
 
 def test_audit_finds_the_examples_asymmetry(cli, tmp_path):
