@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from labeler.table.read import LabelsSource, read_labels, read_rows
+from labeler.table.schema import PROBABILITIES
 
-PROBABILITIES = ["p_np", "p_fr", "p_mn"]
 _CANDIDATES_PER_TURN = 5
 _TEXT = 600
 

@@ -13,10 +13,11 @@ import pandas as pd
 
 from labeler.errors import InputError
 from labeler.evaluation import details
-from labeler.evaluation.predictions import ModelName, Predicted, gather
+from labeler.evaluation.predictions import Predicted, gather
 from labeler.evaluation.reference import MODEL, Table, column, labellers, load_reference, several
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, difference, full_scores
 from labeler.evaluation.text import evaluation_text
+from labeler.models.artefact import ModelName
 from labeler.output import refuse_overwrite, write_text
 from labeler.readers import ReadOptions
 from labeler.readers.columns import column_path

@@ -8,13 +8,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from labeler.evaluation.predictions import PROBABILITIES
 from labeler.evaluation.reference import KEY, column
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, headline
 from labeler.readers.values import name_text
 from labeler.stats.agreement import coder_agreement
 from labeler.stats.bootstrap import Bootstrap
 from labeler.stats.metrics import kappa_draws
+from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS
 
 MOST_SLICES = 30

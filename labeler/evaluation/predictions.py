@@ -14,13 +14,11 @@ import pandas as pd
 from labeler.errors import InputError
 from labeler.evaluation.join import join_table, table_name
 from labeler.evaluation.reference import Table, column
-from labeler.models.artefact import BUNDLED_MODES
+from labeler.models.artefact import BUNDLED_MODES, ModelName
 from labeler.readers.values import fold, parse_flag, parse_number
+from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS, Turn, is_blank, parse_code
 
-ModelName = str | os.PathLike[str]
-
-PROBABILITIES = ["p_np", "p_fr", "p_mn"]
 _LABEL_NAMES = ("label", "prediction", "predicted", "pred", "predictedlabel", "predlabel")
 _ROUNDING = 0.02
 

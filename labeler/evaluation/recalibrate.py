@@ -14,12 +14,13 @@ import pandas as pd
 
 from labeler.errors import InputError
 from labeler.evaluation.join import join_table
-from labeler.evaluation.predictions import PROBABILITIES, ModelName, coded_turns
+from labeler.evaluation.predictions import coded_turns
 from labeler.evaluation.reference import MODEL, Reference, Table, labellers, load_reference
 from labeler.evaluation.refit import FEWEST, Head, answers_of, assign_folds
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, difference, full_scores
 from labeler.evaluation.text import calibration_text
 from labeler.models import artefact
+from labeler.models.artefact import ModelName
 from labeler.models.calibration import Platt
 from labeler.models.classifier import Classifier, key_numbers
 from labeler.output import atomic_folder, require_new_folder
@@ -28,6 +29,7 @@ from labeler.report.page import percent
 from labeler.stats.bootstrap import resampling_units
 from labeler.stats.dependence import Mask
 from labeler.stats.threshold import THRESHOLDS, choose_cut, codes_needed, cut_at
+from labeler.table.schema import PROBABILITIES
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from labeler.evaluation.predictions import PROBABILITIES
 from labeler.evaluation.reference import PERSON
 from labeler.models.calibration import Platt, combine, fit_platt, logit, sigmoid
 from labeler.stats.dependence import Floats, Mask, effective_count
+from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS
 
 FOLDS = 10

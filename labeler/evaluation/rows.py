@@ -13,8 +13,8 @@ from labeler.errors import InputError
 from labeler.readers import ReadOptions, Source
 from labeler.readers.tabular import read_records
 from labeler.readers.values import decoded, parse_flag, parse_number
+from labeler.training.example import FORMAT_VERSION as EXAMPLE_FORMAT
 
-EXAMPLE_FORMAT = 1
 _USUAL_NAMES = {"id": "conversation_id"}
 
 

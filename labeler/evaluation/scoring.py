@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labeler.evaluation.predictions import PROBABILITIES
 from labeler.stats import metrics
 from labeler.stats.bootstrap import Bootstrap, share
 from labeler.stats.dependence import Floats, effective_count
 from labeler.stats.paired import paired_test
 from labeler.stats.reliability import binary_reliability, class_reliability
+from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS
 
 Data = dict[str, Any]

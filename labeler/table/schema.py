@@ -38,6 +38,8 @@ SCHEMA = pa.schema(
     ]
 )
 COLUMNS: tuple[str, ...] = tuple(SCHEMA.names)
+# In the order of the labels. A list, since it selects the columns of a DataFrame.
+PROBABILITIES = ["p_np", "p_fr", "p_mn"]
 
 
 def run_record_path(table: Path) -> Path:
