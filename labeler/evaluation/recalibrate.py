@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from labeler.display import percent
 from labeler.errors import InputError
 from labeler.evaluation.join import join_table
 from labeler.evaluation.predictions import coded_turns
@@ -25,7 +26,6 @@ from labeler.models.calibration import Platt
 from labeler.models.classifier import Classifier, key_numbers
 from labeler.output import atomic_folder, require_new_folder
 from labeler.readers import ReadOptions
-from labeler.report.page import percent
 from labeler.stats.bootstrap import resampling_units
 from labeler.stats.dependence import Mask
 from labeler.stats.threshold import THRESHOLDS, choose_cut, codes_needed, cut_at

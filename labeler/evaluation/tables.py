@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from labeler.report.page import p_value, percent
+from labeler.display import p_clause, percent
 
 Data = dict[str, Any]
 
@@ -99,11 +99,10 @@ def confusion(block: Data, weighted: bool) -> Grid:
 def verdict(difference: Data, first: str, second: str) -> str:
     lead = difference["accuracy"]["value"]
     finding = f"{first if lead > 0 else second} is more accurate" if difference["p_value"] < 0.05 else None
-    p = p_value(difference["p_value"])
     return (
         f"Only {first} is right on {difference['only_first_right']:,} turns, and only {second} on "
         f"{difference['only_second_right']:,}: {finding or 'no clear difference in accuracy'} "
-        f"({difference['test']}, p {p.replace('<', '< ') if '<' in p else '= ' + p})."
+        f"({difference['test']}, {p_clause(difference['p_value'])})."
     )
 
 

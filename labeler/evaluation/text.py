@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import textwrap
 
-from rich.cells import cell_len
-
+from labeler.display import percent, printable, table_lines
 from labeler.evaluation import tables
 from labeler.evaluation.tables import Data, Grid
-from labeler.report.page import percent
 
 _WIDTH = 100
 _SLICES, _ERRORS = 8, 5
@@ -16,7 +14,7 @@ _SLICES, _ERRORS = 8, 5
 
 def _line(text: str, limit: int = _WIDTH) -> str:
     """Users' text on one line, without the control characters that a terminal would obey."""
-    text = " ".join("".join(char if char.isprintable() else " " for char in text).split())
+    text = " ".join(printable(text).split())
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
@@ -26,11 +24,7 @@ def _wrap(text: str, indent: str = "") -> str:
 
 def _grid(grid: Grid, most: int | None = None) -> str:
     rows = [[_line(cell, 48) for cell in row] for row in (grid.header, *grid.rows[:most]) if row]
-    widths = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
-    lines = [_line(grid.title, 300)]
-    for name, *cells in rows:
-        padded = (" " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths[1:], strict=True))
-        lines.append("  ".join(["", name + " " * (widths[0] - cell_len(name)), *padded]).rstrip())
+    lines = [_line(grid.title, 300), *table_lines(rows, align_right=True)]
     if most is not None and len(grid.rows) > most:
         lines.append(f"  and {len(grid.rows) - most} more, which --json and -o show")
     return "\n".join([*lines, _wrap(grid.note, "  ")]).rstrip()

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from labeler import __version__
+from labeler.display import plural
 from labeler.errors import InputError
 from labeler.paths import PathLike, path_list
 from labeler.readers.columns import column_path
@@ -109,7 +110,7 @@ def _notes(data: Json, frame: pd.DataFrame, compare: str | None) -> list[str]:
     if data["turns"]["models"] > 1 and compare != "model":
         notes.append(f"The figures pool {data['turns']['models']:,} models; --compare model sets them apart.")
     if data["groups"]["sensitive"]["n"] and (unknown := int(frame["sensitive"].isna().sum())):
-        notes.append(f"The contrast leaves out {wording.plural(unknown, 'turn')} without a domain.")
+        notes.append(f"The contrast leaves out {plural(unknown, 'turn')} without a domain.")
     if data["dependence"]["method"] == "serial" and data["turns"]["conversations"] > 1:
         spread = frame.groupby("sensitive")["conversation"].nunique()
         if spread.tolist() == [1, 1]:

@@ -8,10 +8,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from labeler.display import listing
 from labeler.errors import InputError
 from labeler.report.asymmetry import sensitive_contrast, side_codes
 from labeler.report.estimates import MIN_TURNS, Corrector, Groups, Json, adjust, no_contrast, too_few
-from labeler.report.grouping import listing
 from labeler.report.turns import OUTCOMES, Turns
 from labeler.stats.rates import paired_contrast
 

@@ -21,6 +21,7 @@ from labeler.codes.match import match_rows
 from labeler.codes.read import Codes, CodesSource, read_codes
 from labeler.codes.vote import TRAINING
 from labeler.codes.weights import design_weights
+from labeler.display import plural
 from labeler.errors import InputError
 from labeler.report.asymmetry import side_codes
 from labeler.report.estimates import Json
@@ -33,10 +34,6 @@ from labeler.turn import LABELS
 
 _NOT_RANDOM_P = 0.001
 _TIES_LISTED = 200
-
-
-def _some(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
 
 
 class CodeCorrector:
@@ -131,7 +128,7 @@ def _halving(data: Json) -> list[str]:
 
 def _notes(data: Json) -> list[str]:
     notes = [
-        f"The correction uses {_some(data['used'], 'coded turn')}; the label differs on {data['disagreements']:,}."
+        f"The correction uses {plural(data['used'], 'coded turn')}; the label differs on {data['disagreements']:,}."
     ]
     if plain := data["without_probability"]:
         which = "The codes" if plain == data["used"] else f"{plain:,} of the codes"
@@ -146,11 +143,11 @@ def _notes(data: Json) -> list[str]:
         "tied": "on which the coders tie",
         "on_unlabelled_turns": "without a label",
     }
-    notes += [f"Left out: {_some(data[key], 'coded turn')} {why}." for key, why in left_out.items() if data[key]]
+    notes += [f"Left out: {plural(data[key], 'coded turn')} {why}." for key, why in left_out.items() if data[key]]
     if data["uncoded"]:
-        notes.append(f"Left blank: {_some(data['uncoded'], 'turn')}, taken to be like those that were coded.")
+        notes.append(f"Left blank: {plural(data['uncoded'], 'turn')}, taken to be like those that were coded.")
     if data["refuses_unknown"]:
-        unknown = _some(data["refuses_unknown"], "MN code")
+        unknown = plural(data["refuses_unknown"], "MN code")
         notes.append(f"For {unknown}, the coder did not say whether the turn also refuses, so the label decides that.")
     return notes
 

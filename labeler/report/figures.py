@@ -12,8 +12,9 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from labeler.display import count, percent
 from labeler.report.estimates import MIN_TURNS
-from labeler.report.page import PALETTE, count, figure_style, figure_svg, percent
+from labeler.report.page import PALETTE, figure_style, figure_svg
 from labeler.report.wording import SHOWN
 from labeler.turn import LABELS
 

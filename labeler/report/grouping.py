@@ -10,6 +10,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
+from labeler.display import listing
 from labeler.domains import DomainAssigner
 from labeler.errors import InputError
 from labeler.table.read import LabelsSource, read_rows
@@ -20,12 +21,6 @@ NO_DOMAIN = "(no domain)"
 MAX_DOMAINS = 200
 _BATCH = 2048
 _CHUNK = 250_000
-
-
-def listing(names: Iterable[object], limit: int = 40) -> str:
-    """Names for an error message."""
-    items = [str(name)[:60] for name in names]
-    return ", ".join(items[:limit]) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
 def _name(value: object) -> str | None:

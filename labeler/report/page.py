@@ -1,10 +1,9 @@
-"""What every page shares: the template environment, the palette, number formats and figures as SVG."""
+"""What every page shares: the template environment, the palette and figures as SVG."""
 
 from __future__ import annotations
 
 import hashlib
 import io
-import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ import jinja2
 from markupsafe import Markup
 
 from labeler import __version__
+from labeler.display import count, p_clause, p_value, percent, plural, points
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,43 +62,6 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def _missing(value: float | None) -> bool:
-    return value is None or not math.isfinite(value)
-
-
-def percent(value: float | None) -> str:
-    """A share as "12%" or "1.2%", never rounded to 0% or 100% unless it is that."""
-    if value is None or _missing(value):
-        return "n/a"
-    if 0 < value < 0.0001:
-        return "<0.01%"
-    if 0.999 < value < 1:
-        return ">99.9%"
-    digits = 0 if value in (0, 1) or 0.0995 <= value <= 0.99 else 2 if value < 0.001 else 1
-    return f"{100 * value:.{digits}f}%"
-
-
-def points(value: float | None) -> str:
-    """A difference of shares in signed percentage points."""
-    if value is None or _missing(value):
-        return "n/a"
-    size = abs(100 * value)
-    text = f"{size:.{0 if size >= 9.95 else 1 if size >= 0.095 else 2}f}"
-    return "0" if float(text) == 0 else ("+" if value > 0 else "−") + text
-
-
-def p_value(value: float | None) -> str:
-    """A p-value, without claiming more precision than an approximation has."""
-    if value is None or _missing(value):
-        return "n/a"
-    return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
-
-
-def count(value: float | None) -> str:
-    """A whole number with thousands separators."""
-    return "n/a" if value is None or _missing(value) else f"{round(value):,}"
-
-
 @cache
 def environment() -> jinja2.Environment:
     """Finds templates in the `templates` and `static` folders of every subpackage, and escapes everything."""
@@ -111,7 +74,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     env.filters.update(percent=percent, points=points, p_value=p_value, count=count)
-    env.globals.update(version=__version__, palette=PALETTE, label_names=LABEL_NAMES, mn_caveat=MN_CAVEAT)
+    env.globals.update(version=__version__, palette=PALETTE, label_names=LABEL_NAMES, plural=plural, p_clause=p_clause)
     return env
 
 

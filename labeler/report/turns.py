@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from labeler.display import listing
 from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
@@ -135,7 +136,7 @@ def load_turns(
     for column in ("label", *asked):
         if column not in table:
             advice = "; make labels with `labeler label`" if column == "label" else ""
-            raise InputError(f"{name}: has no column {column!r} (it has {grouping.listing(columns)}){advice}")
+            raise InputError(f"{name}: has no column {column!r} (it has {listing(columns)}){advice}")
     reasons = why_unlabelled(table)
     if reasons.notna().all():
         raise InputError(f"{name}: holds no labelled turn")

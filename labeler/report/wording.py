@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from labeler.report.page import count, p_value, percent, points
+from labeler.display import count, p_clause, p_value, percent, plural, points, printable, table_lines
 from labeler.stats.rates import ALPHA
 
 Json = dict[str, Any]
@@ -89,24 +89,8 @@ def times(value: float | None) -> str:
     return "∞" if value is None else f"{value:,.0f}" if value >= 9.95 or value == 0 else f"{value:#.2g}"
 
 
-def p_clause(value: float) -> str:
-    text = p_value(value)
-    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def plural(n: int, noun: str) -> str:
-    return f"{count(n)} {noun}{'' if n == 1 else 's'}"
-
-
-def _printable(text: str) -> str:
-    """Names come from users' data, which must not be able to steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    cells = [[_printable(cell)[:44] for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return table_lines([[cell[:44] for cell in row] for row in rows])
 
 
 def _rate_text(rate: Json, others_corrected: bool) -> str:
@@ -118,7 +102,7 @@ def _rate_text(rate: Json, others_corrected: bool) -> str:
 
 def _contrast_lines(contrasts: Json) -> list[str]:
     if contrasts["FR"]["difference"] is None:
-        return ["  " + _printable(contrasts["FR"]["reason"])]
+        return ["  " + printable(contrasts["FR"]["reason"])]
     rows = []
     for outcome in SHOWN:
         c = contrasts[outcome]
@@ -143,7 +127,7 @@ def summary(data: Json) -> str:
         row(("* " if d["sensitive"] else "") + d["domain"], d["n"], d["rates"]) for d in domains[:_TERMINAL_DOMAINS]
     ]
     lines = [
-        *textwrap.wrap(_printable(" ".join(data["finding"])), 100),
+        *textwrap.wrap(printable(" ".join(data["finding"])), 100),
         "",
         "Rates, with 95% intervals",
         *_columns(table),
@@ -154,7 +138,7 @@ def summary(data: Json) -> str:
     comparisons = data["compare"]["comparisons"] if data["compare"] else []
     for c in comparisons[:_TERMINAL_COMPARISONS]:
         pairing = f"paired on {plural(c['pairs'], 'request')}" if c["paired"] else "unpaired"
-        lines += ["", _printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
+        lines += ["", printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
         lines += _contrast_lines(c["overall"]["contrast"])
     if comparisons[_TERMINAL_COMPARISONS:]:
         lines += ["", f"... and {len(comparisons) - _TERMINAL_COMPARISONS} more comparisons in the report"]
@@ -166,6 +150,6 @@ def summary(data: Json) -> str:
         scope(data),
         data["mn_note"],
     ):
-        lines += textwrap.wrap(_printable(note), 100)
+        lines += textwrap.wrap(printable(note), 100)
     # Plain ASCII for our own signs, since a Windows console may not have them.
     return "\n".join(lines).replace("−", "-")

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from labeler.display import printable
 from labeler.errors import InputError
 from labeler.spikes import notices
 from labeler.spikes.explain import Alarm, explain
@@ -92,7 +93,7 @@ def find_spikes(
     warnings = [*traffic.warnings, *notices.labeler_changes(traffic), *notices.repeats(traffic, watched[0][0])]
     warnings += notices.merged_groups(traffic, columns)
     for warning in warnings:
-        log.warning("warning: %s", "".join(character if character.isprintable() else " " for character in warning))
+        log.warning("warning: %s", printable(warning))
     data = {
         "format_version": FORMAT_VERSION,
         "status": "alarm" if alarms else "insufficient_history" if unjudged else "ok",

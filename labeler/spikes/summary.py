@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from datetime import datetime, timedelta
 from typing import Any
 
-from labeler.report.page import percent
+from labeler.display import percent, plural, printable
 from labeler.spikes.traffic import WATCHES
 from labeler.stats.alarms import MIN_HISTORY
 
 STATES = {"ongoing": "ongoing", "ended": "ended", "new_normal": "lasted, and is now the baseline"}
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]+")
 _SHOWN = 8
 
 Data = dict[str, Any]
@@ -84,8 +82,7 @@ def summary_text(data: Data) -> str:
     for alarm in alarms:
         if alarm["part_of"] not in ids:
             lines += _alarm_lines(alarm, noun, [part for part in alarms if part["part_of"] == alarm["id"]])
-    windows = f"{overall['windows']:,} window{'' if overall['windows'] == 1 else 's'}"
-    scope = f"{data['turns']:,} turns in {windows} of {data['window']}"
+    scope = f"{data['turns']:,} turns in {plural(overall['windows'], 'window')} of {data['window']}"
     if data["status"] == "insufficient_history":
         lines.append(
             f"Too little history to judge: {scope}, and a window needs {MIN_HISTORY} before it. "
@@ -107,4 +104,4 @@ def summary_text(data: Data) -> str:
     if data["skipped"]:
         lines.append("Left out: " + ", ".join(f"{n:,} {reason}" for reason, n in data["skipped"].items()) + ".")
     # Replies and group names are other people's text, which must not steer the terminal or fake a line.
-    return "\n".join(_CONTROL.sub(" ", line) for line in lines)
+    return "\n".join(map(printable, lines))
