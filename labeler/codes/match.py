@@ -11,11 +11,7 @@ from numpy.typing import NDArray
 
 from labeler.codes.read import text_mark
 from labeler.errors import InputError
-from labeler.table.read import LabelsSource, read_labels, read_rows
-
-
-def source_name(labels: LabelsSource) -> str:
-    return "the labels table" if isinstance(labels, pd.DataFrame) else str(labels)
+from labeler.table.read import LabelsSource, read_labels, read_rows, source_name
 
 
 def with_keys(table: pd.DataFrame) -> pd.DataFrame:

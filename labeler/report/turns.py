@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from labeler.display import listing
 from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
-from labeler.table.foreign import read_usable, why_unlabelled
-from labeler.table.read import LabelsSource, label_columns, read_rows, read_run_record
+from labeler.table.foreign import read_usable, require_columns, why_unlabelled
+from labeler.table.read import LabelsSource, label_columns, read_rows, read_run_record, source_name
 
 log = logging.getLogger(__name__)
 
@@ -127,16 +126,13 @@ def load_turns(
     domains: str | os.PathLike[str] | None,
 ) -> Turns:
     """Read only the columns that the report needs."""
-    name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
+    name = source_name(source)
     columns = label_columns(source)
     asked = [column for column in (domain_column, compare) if column]
     # These decide the finding, so a cell that does not fit them is an error.
     needed = ["label", "refuses", domain_column or "domain", *asked, *(["sensitive"] if sensitive is None else [])]
     table: Any = read_usable(source, needed, _OPTIONAL)
-    for column in ("label", *asked):
-        if column not in table:
-            advice = "; make labels with `labeler label`" if column == "label" else ""
-            raise InputError(f"{name}: has no column {column!r} (it has {listing(columns)}){advice}")
+    require_columns(table, source, ["label", *asked])
     reasons = why_unlabelled(table)
     if reasons.notna().all():
         raise InputError(f"{name}: holds no labelled turn")

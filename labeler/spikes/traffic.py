@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,8 +14,8 @@ from numpy.typing import NDArray
 from labeler.errors import InputError
 from labeler.spikes.windows import DAY, Windows, parse_window, parse_zone, time_windows, turn_windows
 from labeler.stats.baseline import Ints
-from labeler.table.foreign import USER_COLUMNS, read_usable, user_column, why_unlabelled
-from labeler.table.read import LabelsSource, label_columns
+from labeler.table.foreign import USER_COLUMNS, read_usable, require_columns, user_column, why_unlabelled
+from labeler.table.read import UNNAMED, LabelsSource, source_name
 
 WATCHES = {"refusal": "refusals", "FR": "FR turns", "MN": "MN turns"}
 MISSING = "(missing)"
@@ -58,14 +57,9 @@ def load_traffic(
 ) -> Traffic:
     """Read only the columns needed."""
     length, zone = None if window is None else parse_window(window), parse_zone(timezone)
-    name = "the labels table" if isinstance(source, pd.DataFrame) else os.fspath(source)
     frame = read_usable(source, ["label", "refuses", "timestamp", *by, *([user] if user else USER_COLUMNS)], _OPTIONAL)
-    for column in ("label", *by, *([user] if user else [])):
-        if column not in frame:
-            has = ", ".join(map(str, label_columns(source)[:30]))
-            advice = "; make labels with `labeler label`" if column == "label" else ""
-            raise InputError(f"{name}: has no column {column!r} (it has {has}){advice}")
-    return place_turns(frame, length, zone, name=name, by=by, watch=watch, user=user)
+    require_columns(frame, source, ["label", *by, *([user] if user else [])])
+    return place_turns(frame, length, zone, name=source_name(source), by=by, watch=watch, user=user)
 
 
 def place_turns(
@@ -73,7 +67,7 @@ def place_turns(
     length: pd.Timedelta | int | None,
     zone: ZoneInfo,
     *,
-    name: str = "the labels table",
+    name: str = UNNAMED,
     by: Sequence[str] = (),
     watch: str = "refusal",
     user: str | None = None,

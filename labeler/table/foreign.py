@@ -9,10 +9,12 @@ from collections.abc import Iterable
 import pandas as pd
 import pyarrow as pa
 
+from labeler.display import listing
+from labeler.errors import InputError
 from labeler.readers.columns import SYNONYMS
 from labeler.readers.values import fold
 from labeler.table.cells import CellError, each_distinct, normalised
-from labeler.table.read import LabelsSource, label_columns, read_labels
+from labeler.table.read import LabelsSource, label_columns, read_labels, source_name
 from labeler.table.storage import open_table
 
 log = logging.getLogger(__name__)
@@ -49,6 +51,15 @@ def read_usable(source: LabelsSource, needed: Iterable[str], optional: Iterable[
         except CellError:
             log.warning("warning: column %r does not hold unambiguous dates, so it is not used", stand_in)
     return frame
+
+
+def require_columns(frame: pd.DataFrame, source: LabelsSource, names: Iterable[str]) -> None:
+    """Stop unless `frame`, which was read from `source`, has these columns."""
+    for name in names:
+        if name not in frame:
+            has = listing(label_columns(source))
+            advice = "; make labels with `labeler label`" if name == "label" else ""
+            raise InputError(f"{source_name(source)}: has no column {name!r} (it has {has}){advice}")
 
 
 def _time_column(source: LabelsSource) -> str | None:

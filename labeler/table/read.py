@@ -16,6 +16,7 @@ from labeler.table.schema import COLUMNS
 from labeler.table.storage import Table, open_table
 
 LabelsSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+UNNAMED = "the labels table"
 _STANDARD = {fold(name): name for name in COLUMNS}
 
 
@@ -36,6 +37,11 @@ def label_columns(source: LabelsSource) -> list[str]:
 def read_rows(source: LabelsSource, rows: Iterable[int], columns: Iterable[str] | None = None) -> pd.DataFrame:
     """Read only the rows at these positions, indexed by position, without holding the rest in memory."""
     return _read(open_table(source), columns, np.unique(np.fromiter(rows, dtype=np.int64)))
+
+
+def source_name(source: LabelsSource) -> str:
+    """What messages call the table."""
+    return UNNAMED if isinstance(source, pd.DataFrame) else os.fspath(source)
 
 
 def read_run_record(source: LabelsSource) -> dict[str, Any] | None:
