@@ -11,16 +11,33 @@ from numpy.typing import NDArray
 
 from labeler.codes.read import text_mark
 from labeler.errors import InputError
-from labeler.table.read import LabelsSource, read_labels, read_rows, source_name
+from labeler.table.cells import each_distinct, whole_number
+from labeler.table.foreign import read_fitting
+from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows, read_untyped, source_name
 
 
-def with_keys(table: pd.DataFrame) -> pd.DataFrame:
-    """A labels table with `conversation_id` and `turn`. Without ids, each row is a conversation named by its number."""
+def read_keys(labels: LabelsSource) -> pd.DataFrame:
+    """The `conversation_id` and `turn` by which codes name each row of a labels table.
+
+    Without an id, a row is a conversation named by its number. The report groups such rows in another way, but stored
+    samples depend on this one. Without a turn number, a row has its place in the conversation.
+    """
+    table = read_fitting(labels, ["conversation_id"], ["turn"], warn=False)
+    if "turn" not in table and "turn" in label_columns(labels):
+        # Cell by cell, since one stray word must not renumber the other turns and move their codes.
+        table["turn"] = each_distinct(read_untyped(labels, "turn"), _turn_or_none)
     numbers = pd.Series(np.arange(1, len(table) + 1), index=table.index).astype(str)
     names = table["conversation_id"].astype("string").fillna(numbers) if "conversation_id" in table else numbers
     order = names.groupby(names, sort=False).cumcount() + 1
-    turn = pd.to_numeric(table["turn"], errors="coerce").fillna(order) if "turn" in table else order
-    return table.assign(conversation_id=names, turn=turn.astype("int64"))
+    turn = pd.to_numeric(table["turn"]).fillna(order) if "turn" in table else order
+    return pd.DataFrame({"conversation_id": names, "turn": turn.astype("int64")})
+
+
+def _turn_or_none(cell: Any) -> int | None:
+    try:
+        return whole_number(cell)
+    except ValueError:
+        return None
 
 
 def _rows_by_key(table: pd.DataFrame, names: pd.Series) -> dict[Any, list[int]]:
@@ -58,8 +75,7 @@ def _same_text(first: str, second: str) -> bool:
 def match_rows(coded: pd.DataFrame, labels: LabelsSource) -> NDArray[np.intp]:
     """The position in the table of each row of `Codes.turns`. A code that fits no turn, or several, is an error."""
     name = source_name(labels)
-    table = with_keys(read_labels(labels, ["conversation_id", "turn", "label"]))
-    by_key = _rows_by_key(table, coded["conversation_id"])
+    by_key = _rows_by_key(read_keys(labels), coded["conversation_id"])
     keys = [
         row.conversation_id if row.keyed_by == "conversation" else (row.conversation_id, row.turn)
         for row in coded[["conversation_id", "turn", "keyed_by"]].itertuples()

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from labeler.codes.vote import Record
 from labeler.readers.values import plain
-from labeler.table.read import LabelsSource, read_rows
+from labeler.table.foreign import read_fitting
+from labeler.table.read import LabelsSource
 
 CONTEXT_TURNS = 3
 _CONTEXT_CHARACTERS = 1500
@@ -58,7 +59,7 @@ def sample_rows(labels: LabelsSource, keys: pd.DataFrame, rows: NDArray[np.intp]
     """`keys` has the ids of every row of the table, and `rows` are the positions drawn."""
     earlier = _earlier_rows(keys, rows)
     wanted = {*earlier, *(row for before in earlier.values() for row in before)}
-    table = read_rows(labels, wanted, ["prompt", "response", "model", "decided_by", *_PREDICTION])
+    table = read_fitting(labels, ["prompt", "response", "model", "decided_by"], _PREDICTION, wanted, warn=False)
     found = {row: plain(record) for row, record in table.to_dict("index").items()}
     records = []
     for item, row in enumerate(rows.tolist(), 1):

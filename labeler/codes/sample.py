@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from labeler.codes import write
 from labeler.codes.files import file_votes
-from labeler.codes.match import match_rows, with_keys
+from labeler.codes.match import match_rows, read_keys
 from labeler.codes.read import CodesSource
 from labeler.codes.rows import sample_rows
 from labeler.codes.uncertain import pick_uncertain
@@ -27,13 +27,13 @@ from labeler.report.asymmetry import side_codes
 from labeler.report.grouping import NO_DOMAIN
 from labeler.report.turns import Turns, load_turns
 from labeler.stats.sampling import label_numbers, stratified_sample
-from labeler.table.read import LabelsSource, read_labels
+from labeler.table.read import LabelsSource
 
 log = logging.getLogger(__name__)
 
 
 def _keys(turns: Turns) -> pd.DataFrame:
-    keys = with_keys(read_labels(turns.source, ["conversation_id", "turn", "label"]))[["conversation_id", "turn"]]
+    keys = read_keys(turns.source)
     if (repeats := keys.duplicated()).any():
         name, turn = keys[repeats].iloc[0]
         raise InputError(
@@ -104,7 +104,7 @@ def draw_sample(
     rng = np.random.default_rng([seed, int(taken.sum())])
     probability: list[float | None] = [None] * n
     if purpose == TRAINING:
-        chosen = free[pick_uncertain(labels, frame["row"].to_numpy()[free], n, rng)]
+        chosen = free[pick_uncertain(labels, frame.iloc[free], n, rng)]
     else:
         label = label_numbers(frame["label"])
         chosen, chances = stratified_sample(label, frame["domain"].cat.codes, side_codes(frame), n, rng, taken)

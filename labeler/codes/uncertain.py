@@ -6,31 +6,35 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from labeler.table.read import LabelsSource, read_labels, read_rows
+from labeler.table.foreign import read_fitting
+from labeler.table.read import LabelsSource, read_rows
 from labeler.table.schema import PROBABILITIES
 
 _CANDIDATES_PER_TURN = 5
 _TEXT = 600
 
 
-def _doubt(labels: LabelsSource, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+def _doubt(labels: LabelsSource, turns: pd.DataFrame) -> NDArray[np.float64]:
     """One minus the margin between the two likeliest labels. Without probabilities, what the table does say."""
-    table = read_labels(labels, ["label", *PROBABILITIES, "confidence", "needs_review"]).iloc[rows]
+    table = read_fitting(labels, [], [*PROBABILITIES, "confidence"]).iloc[turns["row"]]
     numbers = table.reindex(columns=[*PROBABILITIES, "confidence"]).apply(pd.to_numeric, errors="coerce").astype(float)
     ranked = np.sort(numbers[PROBABILITIES].to_numpy(), axis=1)
     doubt = 1 - (ranked[:, 2] - ranked[:, 1])
     doubt = np.where(np.isnan(doubt), 2 * (1 - numbers["confidence"]), doubt)
-    doubt = np.where(np.isnan(doubt), np.where(table["label"] == "NP", 0.25, 0.5), doubt)
-    if "needs_review" in table:  # It is also set for a language that the classifier cannot read, however sure it is.
-        doubt = np.maximum(doubt, 0.3 * table["needs_review"].astype("boolean").fillna(False).to_numpy(float))
+    doubt = np.where(np.isnan(doubt), np.where(turns["label"] == "NP", 0.25, 0.5), doubt)
+    if "needs_review" in turns:  # It is also set for a language that the classifier cannot read, however sure it is.
+        doubt = np.maximum(doubt, 0.3 * turns["needs_review"].astype("boolean").fillna(False).to_numpy(float))
     return np.clip(doubt, 1e-6, 1)
 
 
-def pick_uncertain(labels: LabelsSource, rows: NDArray[np.intp], n: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """The positions in `rows` of n turns. Each pick lowers the worth of replies like it, and of copies to nothing."""
+def pick_uncertain(labels: LabelsSource, turns: pd.DataFrame, n: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """The positions of n of `turns`, which are rows of `Turns.frame`.
+
+    Each pick lowers the worth of replies like it, and of copies to nothing.
+    """
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    doubt = _doubt(labels, rows)
+    rows, doubt = turns["row"].to_numpy(), _doubt(labels, turns)
     ranked = rng.permutation(len(rows))
     ranked = ranked[np.argsort(-doubt[ranked], kind="stable")][: 200 * n]
     replies = read_rows(labels, rows[ranked], ["response"])["response"].loc[rows[ranked]].astype("string").fillna("")

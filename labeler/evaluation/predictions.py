@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -19,7 +20,10 @@ from labeler.readers.values import fold, parse_flag, parse_number
 from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS, Turn, is_blank, parse_code
 
+log = logging.getLogger(__name__)
+
 _LABEL_NAMES = ("label", "prediction", "predicted", "pred", "predictedlabel", "predlabel")
+_ANSWERS = ("refuses", "p_refuses", *PROBABILITIES)
 _ROUNDING = 0.02
 
 
@@ -67,7 +71,7 @@ def _label_column(frame: pd.DataFrame) -> str | None:
 
 
 def _has_answers(frame: pd.DataFrame) -> bool:
-    return _label_column(frame) is not None or any(name in frame for name in ("refuses", "p_refuses", *PROBABILITIES))
+    return _label_column(frame) is not None or any(name in frame for name in _ANSWERS)
 
 
 def _is_code(cell: Any) -> bool:
@@ -80,10 +84,13 @@ def _is_code(cell: Any) -> bool:
 def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predicted:
     """Read a labeler's answers, and fill in those that follow from the others."""
     named = {fold(key): key for key in frame}
-    parsers = dict.fromkeys([*PROBABILITIES, "p_refuses"], _probability) | dict.fromkeys(
-        ["refuses", "needs_review"], parse_flag
-    )
+    parsers = dict.fromkeys([*PROBABILITIES, "p_refuses"], _probability) | {"refuses": parse_flag}
     cells = {key: _parsed(frame, named.get(fold(key)), parse, places) for key, parse in parsers.items()}
+    try:
+        cells["needs_review"] = _parsed(frame, named.get("needsreview"), parse_flag, places)
+    except InputError as error:
+        log.warning("warning: %s, so that column is not used", error)
+        cells["needs_review"] = [math.nan] * len(frame)
     rows = pd.DataFrame(cells | {"label": _parsed(frame, _label_column(frame), _label, places)}, index=frame.index)
     total = rows[PROBABILITIES].sum(axis=1, skipna=False)
     for position in np.flatnonzero((total - 1).abs() > _ROUNDING)[:1]:
@@ -164,7 +171,7 @@ def gather(
     found = []
     for number, table in enumerate(tables, 1):
         title = table_name(table, number)
-        rows = join_table(turns, table, by)
+        rows = join_table(turns, table, by, scored=["label", *_ANSWERS])
         places = [f"{title}, conversation {c!r}, turn {t}" for c, t in turns[["conversation_id", "turn"]].to_numpy()]
         if not models or _has_answers(rows):  # Beside a model, a table may serve only to give the text.
             found.append(_from_table(rows, title, places, turns))

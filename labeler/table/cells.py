@@ -82,7 +82,7 @@ def _typed(column: pd.Series, name: str) -> pd.Series:
     if kind != pa.string():
         with suppress(pa.ArrowException, TypeError, ValueError, OverflowError):
             return _series(pa.array(column, from_pandas=True).cast(kind), column.index)
-        return each_distinct(column, _whole_number if name == "turn" else parse_number, kind)
+        return each_distinct(column, whole_number if name == "turn" else parse_number, kind)
     if name == "label" or (name == "code" and _holds_codes(column)):
         return each_distinct(column, parse_code, kind)
     if name in ("prompt", "response", "evidence"):
@@ -116,7 +116,7 @@ def _holds_codes(column: pd.Series) -> bool:
     return 2 * fitting.sum() >= fitting.count()
 
 
-def _whole_number(value: Any) -> int | None:
+def whole_number(value: Any) -> int | None:
     number = parse_number(value)
     if number is not None and not (number.is_integer() and abs(number) < 2**53):
         raise ValueError(f"{str(value)[:40]!r} is not a whole number")

@@ -1,10 +1,10 @@
-"""What `report` and `spikes` both have to work out about a labels table that may come from another tool."""
+"""What the commands all have to work out about a labels table that may come from another tool."""
 
 from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import pandas as pd
 import pyarrow as pa
@@ -14,7 +14,7 @@ from labeler.errors import InputError
 from labeler.readers.columns import SYNONYMS
 from labeler.readers.values import fold
 from labeler.table.cells import CellError, each_distinct, normalised
-from labeler.table.read import LabelsSource, label_columns, read_labels, source_name
+from labeler.table.read import LabelsSource, label_columns, read_labels, read_rows, source_name
 from labeler.table.storage import open_table
 
 log = logging.getLogger(__name__)
@@ -25,25 +25,35 @@ _TIME_NAMES = [name for name in SYNONYMS["timestamp"][0] if name != "time"]
 _NO_REPLY = re.compile(r"error(?:ed)?|empty|toolcall|reasoningonly|time[d]?out|ratelimit(?:ed)?|429|5\d\d")
 
 
-def read_usable(source: LabelsSource, needed: Iterable[str], optional: Iterable[str]) -> pd.DataFrame:
-    """Read the columns that the table has. Another tool may mean something else by `turn` or `partial`, so an
-    `optional` column whose cells do not fit is left out with a warning.
-
-    Without a `timestamp` column, a column of times under another usual name stands in for it.
+def read_fitting(
+    source: LabelsSource,
+    needed: Iterable[str],
+    optional: Iterable[str],
+    rows: Collection[int] | None = None,
+    *,
+    warn: bool = True,
+) -> pd.DataFrame:
+    """Read the columns that the table has, of all rows or of `rows`. Another tool may mean something else by `turn`
+    or `partial`, so an `optional` column whose cells do not fit is left out, with a warning.
     """
     needed = list(needed)
-    spare = [name for name in optional if name not in needed]
-    wanted = "timestamp" in (*needed, *spare)
-    stand_in = _time_column(source) if wanted else None
+    spare = [name for name in dict.fromkeys(optional) if name not in needed]
     while True:
+        columns = [*needed, *spare]
         try:
-            frame = read_labels(source, [*needed, *spare, *([stand_in] if stand_in else [])])
-            break
+            return read_labels(source, columns) if rows is None else read_rows(source, rows, columns)
         except CellError as error:
             if error.column not in spare:
                 raise
-            log.warning("warning: %s, so that column is not used", error)
+            if warn:
+                log.warning("warning: %s, so that column is not used", error)
             spare.remove(error.column)
+
+
+def read_usable(source: LabelsSource, needed: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
+    """As `read_fitting`. Without a `timestamp` column, a column of times under another usual name stands in for it."""
+    stand_in = _time_column(source) if "timestamp" in (*needed, *optional) else None
+    frame = read_fitting(source, [*needed, *([stand_in] if stand_in else [])], optional)
     if stand_in:
         try:
             frame["timestamp"] = normalised(frame[stand_in], "timestamp", open_table(source))

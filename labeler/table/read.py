@@ -39,6 +39,13 @@ def read_rows(source: LabelsSource, rows: Iterable[int], columns: Iterable[str] 
     return _read(open_table(source), columns, np.unique(np.fromiter(rows, dtype=np.int64)))
 
 
+def read_untyped(source: LabelsSource, name: str) -> pd.Series:
+    """One of `label_columns` with its cells as they are stored, whether or not they fit the column."""
+    table = open_table(source)
+    stored = _names(table)[name]
+    return table.read([stored], None)[stored]
+
+
 def source_name(source: LabelsSource) -> str:
     """What messages call the table."""
     return UNNAMED if isinstance(source, pd.DataFrame) else os.fspath(source)

@@ -1,9 +1,10 @@
-"""`report` and `spikes` agree about another tool's table."""
+"""The commands agree about another tool's table."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from labeler import draw_sample, evaluate
 from labeler.errors import InputError
 from labeler.report import build_report
 from labeler.spikes import find_spikes
@@ -17,6 +18,7 @@ TABLE = pd.DataFrame(
         "timestamp": pd.Timestamp("2025-03-03") + pd.to_timedelta(ROW // 100, unit="D"),
     }
 )
+TURNS = pd.DataFrame({"conversation_id": list("aabbcc"), "response": list("uvwxyz"), "label": ["NP", "FR"] * 3})
 USERS = np.where(BURST, "one", ROW.astype(str))
 
 
@@ -57,3 +59,37 @@ def test_a_column_that_decides_the_finding_has_to_fit():
     with pytest.raises(InputError, match="'sensitive'"):
         build_report(frame)
     assert build_report(frame, sensitive="a").data["groups"]["sensitive"]["n"] == 10
+
+
+@pytest.mark.parametrize("purpose", ["measurement", "training"])
+@pytest.mark.parametrize("column", ["turn", "needs_review", "partial", "p_np"])
+def test_a_sample_is_drawn_without_a_column_that_means_something_else(caplog, column, purpose):
+    drawn = draw_sample(TURNS.assign(**{column: "later"}), 4, purpose=purpose)
+    assert drawn.equals(draw_sample(TURNS, 4, purpose=purpose))
+    assert caplog.text.count(repr(column)) == ((column, purpose) != ("p_np", "measurement"))
+
+
+@pytest.mark.parametrize("column", ["turn", "needs_review", "partial", "timestamp"])
+def test_codes_are_joined_without_a_column_that_means_something_else(tmp_path, column):
+    table, codes = TURNS.assign(**{column: "later"}), tmp_path / "codes.csv"
+    TURNS[["conversation_id"]].assign(turn=[1, 2] * 3, code=TURNS["label"]).to_csv(codes, index=False)
+    data = evaluate(codes, predictions=table).data
+    assert (data["n"], data["accuracy"]["value"], data["review"]) == (6, 1, None)
+    assert build_report(table, codes=codes, text=False).data["codes"]["disagreements"] == 0
+
+
+def test_needs_review_beside_the_codes_may_mean_something_else(caplog):
+    assert evaluate(TURNS.assign(turn=[1, 2] * 3, code="NP", needs_review="later")).data["review"] is None
+    assert "'needs_review'" in caplog.text
+
+
+def test_a_stray_word_among_turn_numbers_moves_no_code():
+    table = pd.DataFrame({"conversation_id": "a", "turn": ["0", "1", "total"], "label": ["NP", "FR", "NP"]})
+    codes = pd.DataFrame({"conversation_id": ["a"], "turn": 1, "code": "FR"})
+    assert evaluate(codes, predictions=table).data["accuracy"]["value"] == 1
+
+
+@pytest.mark.parametrize("column", ["label", "refuses", "p_refuses"])
+def test_a_column_that_is_scored_has_to_fit(column):
+    with pytest.raises(InputError, match=f"column '{column}'"):
+        evaluate(TURNS.drop(columns="label").assign(code="NP"), predictions=TURNS.assign(**{column: "later"}))
