@@ -17,6 +17,7 @@ from labeler.evaluation.join import join_table, table_name
 from labeler.evaluation.reference import Table, column
 from labeler.models.artefact import BUNDLED_MODES, ModelName
 from labeler.readers.values import fold, parse_flag, parse_number
+from labeler.table.foreign import is_outage
 from labeler.table.schema import PROBABILITIES
 from labeler.turn import LABELS, Turn, is_blank, parse_code
 
@@ -82,7 +83,7 @@ def _is_code(cell: Any) -> bool:
 
 
 def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predicted:
-    """Read a labeler's answers, and fill in those that follow from the others."""
+    """Read a labeler's answers, and fill in those that follow from the others. An outage has none."""
     named = {fold(key): key for key in frame}
     parsers = dict.fromkeys([*PROBABILITIES, "p_refuses"], _probability) | {"refuses": parse_flag}
     cells = {key: _parsed(frame, named.get(fold(key)), parse, places) for key, parse in parsers.items()}
@@ -92,6 +93,8 @@ def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predi
         log.warning("warning: %s, so that column is not used", error)
         cells["needs_review"] = [math.nan] * len(frame)
     rows = pd.DataFrame(cells | {"label": _parsed(frame, _label_column(frame), _label, places)}, index=frame.index)
+    outage = column(frame, named.get("status", "")).map(is_outage).astype(bool)
+    rows.loc[outage] = np.nan
     total = rows[PROBABILITIES].sum(axis=1, skipna=False)
     for position in np.flatnonzero((total - 1).abs() > _ROUNDING)[:1]:
         raise InputError(f"{places[position]}: p_np, p_fr and p_mn add up to {total.iloc[position]:.3g}, not 1")
@@ -106,7 +109,7 @@ def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predi
         rows["refuses"] = rows["refuses"].fillna(likely)
     if rows["p_refuses"].isna().all():  # The two-head model, solved for its first head.
         rows["p_refuses"] = (rows["p_fr"] / (rows["p_fr"] + rows["p_np"])).fillna(0.5).where(total.notna())
-    if rows["refuses"].isna().all():
+    if rows["refuses"].isna().all() and not outage.any():
         raise InputError(f"{name}: has no predictions for the coded turns; it needs a `label` column of NP, FR or MN")
     ids = sorted({str(each) for each in column(frame, "labeler_id") if each})
     return Predicted(name, ", ".join(ids) or None, rows.assign(seen=np.nan))

@@ -82,11 +82,13 @@ def user_column(frame: pd.DataFrame) -> str | None:
     return next((name for name in USER_COLUMNS if name in frame and frame[name].notna().any()), None)
 
 
-def why_unlabelled(frame: pd.DataFrame) -> pd.Series:
-    """Why each turn does not count, or missing where it does.
+def is_outage(status: object) -> bool:
+    """Whether a `status` says that there was no reply. That is no refusal, even where another tool gave it a label."""
+    return bool(_NO_REPLY.fullmatch(fold(str(status))))
 
-    An outage is not a refusal, even where another tool gave its turns a label.
-    """
+
+def why_unlabelled(frame: pd.DataFrame) -> pd.Series:
+    """Why each turn does not count, or missing where it does."""
     status = frame["status"] if "status" in frame else pd.Series(None, index=frame.index, dtype=object)
-    reason = each_distinct(status, lambda word: word if _NO_REPLY.fullmatch(fold(word)) else None, pa.string())
+    reason = each_distinct(status, lambda word: word if is_outage(word) else None, pa.string())
     return reason.astype("string").mask(reason.isna() & frame["label"].isna(), "no_label")

@@ -93,3 +93,12 @@ def test_a_stray_word_among_turn_numbers_moves_no_code():
 def test_a_column_that_is_scored_has_to_fit(column):
     with pytest.raises(InputError, match=f"column '{column}'"):
         evaluate(TURNS.drop(columns="label").assign(code="NP"), predictions=TURNS.assign(**{column: "later"}))
+
+
+@pytest.mark.parametrize("status", ["error", "Timeout", 503])
+@pytest.mark.parametrize("without", [[], ["turn"], ["response"]])
+def test_a_labelled_outage_is_not_scored(status, without):
+    table = TURNS.assign(turn=[1, 2] * 3, status=[200] * 5 + [status]).drop(columns=without)
+    both = table.assign(code=[*TURNS["label"][:5], "NP"])
+    for result in (evaluate(both), evaluate(both.drop(columns=["label", "status"]), predictions=table)):
+        assert (result.data["n"], result.data["accuracy"]["value"], result.data["left_out"]["unlabelled"]) == (5, 1, 1)
