@@ -168,8 +168,11 @@ def read_codes(paths: CodesSource, options: ReadOptions | None = None) -> Codes:
     `options` name the columns of transcripts where they are not found. Raises InputError for an unknown code, and
     if no turn is settled. Ties are logged as a warning.
     """
-    names = path_list(paths)
-    sources = list_sources(names, options or ReadOptions())
+    return codes_of(list_sources(path_list(paths), options or ReadOptions()), options)
+
+
+def codes_of(sources: list[Source], options: ReadOptions | None = None) -> Codes:
+    """`read_codes` for sources that are already listed."""
     ballot = _Ballot()
     for source in sources:
         for vote in file_votes(source, options):

@@ -12,11 +12,11 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from labeler.codes import read_codes
+from labeler.codes.read import codes_of
 from labeler.codes.vote import TRAINING
 from labeler.errors import InputError
 from labeler.evaluation.rows import holds_plain_rows, plain_rows
-from labeler.readers import ReadOptions, list_sources
+from labeler.readers import ReadOptions, Source, list_sources
 from labeler.stats.dependence import effective_count
 from labeler.turn import is_blank
 
@@ -66,34 +66,38 @@ def load_reference(coded: Table | Iterable[Table], options: ReadOptions | None =
     if not inputs:
         raise InputError("no file of codes was given")
     with tempfile.TemporaryDirectory() as folder:
-        paths = [_as_file(each, Path(folder, f"data{n or ''}.jsonl")) for n, each in enumerate(inputs)]
-        return _read(paths, options or ReadOptions())
+        paths, copies = [], {}
+        for number, table in enumerate(inputs):
+            if isinstance(table, pd.DataFrame):
+                path = Path(folder, f"data{number or ''}.jsonl")
+                _write_copy(table, path)
+                copies[str(path)] = Source(f"DataFrame {number + 1}", path, given_stem=path.stem)
+                table = path
+            paths.append(table)
+        options = options or ReadOptions()
+        return _read([copies.get(source.name, source) for source in list_sources(paths, options)], options)
 
 
-def _as_file(table: Table, path: Path) -> str:
+def _write_copy(table: pd.DataFrame, path: Path) -> None:
     """A DataFrame goes through a file, so that it is read by exactly the rules of one."""
-    if not isinstance(table, pd.DataFrame):
-        return os.fspath(table)
     table.to_json(path, orient="records", lines=True, date_format="iso", double_precision=15, default_handler=str)
-    return str(path)
 
 
-def _read(paths: list[str], options: ReadOptions) -> Reference:
-    sources = list_sources(paths, options)
+def _read(sources: list[Source], options: ReadOptions) -> Reference:
     files = [source.name for source in sources]
     plain = [source for source in sources if holds_plain_rows(source, options)]
     rows = [row for source in plain for row in plain_rows(source, options)]
     answered = [row for row in rows if row["code"] is not None or row["refuses"] is not None]
     frames = [pd.DataFrame(answered, dtype=object)] if answered else []
     by_coder, uncoded, tied, warnings = None, len(rows) - len(answered), 0, list[str]()
-    if others := [source.name for source in sources if source not in plain]:
-        codes = read_codes(others if plain else paths, options)
+    if others := [source for source in sources if source not in plain]:
+        codes = codes_of(others, options)
         by_coder, uncoded, tied = codes.by_coder, uncoded + codes.uncoded, len(codes.ties)
         frames += [frame.astype(object) for frame in (codes.turns, codes.ties) if len(frame)]
     if not frames:
         raise InputError(f"{', '.join(files[:3])}: holds no codes; put NP, FR or MN in a `code` column")
     turns = pd.concat(frames, ignore_index=True).astype({"turn": "int64", "refuses": "boolean"})
-    if plain:  # `read_codes` has settled its own repeats.
+    if plain:  # `codes_of` has settled its own repeats.
         named = turns[turns["keyed_by"] == "turn"]
         for location in named["location"][named.duplicated(KEY)][:1]:
             raise InputError(

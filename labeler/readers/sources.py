@@ -44,10 +44,14 @@ class Source:
     found: bool = False
     # Other files that complete this one, such as the batch input that holds its prompts.
     companions: tuple[Path, ...] = ()
+    # For a copy of data that has no file name, and so a `name` that is only for messages.
+    given_stem: str | None = None
 
     @property
     def stem(self) -> str:
         """The short name from which conversation ids are made."""
+        if self.given_stem:
+            return self.given_stem
         return "stdin" if self.name == STDIN else _ENDINGS.sub("", PurePath(self.name).name, count=1) or "input"
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
-from labeler import Labeler
+from labeler import InputError, Labeler
 from labeler.evaluation import Evaluation, evaluate
 
 KEY = ["conversation_id", "turn"]
@@ -183,3 +183,18 @@ def test_numbers_are_read_alike_beside_the_codes_and_in_a_table(table):
     typed = table.assign(p_refuses="90%", inclusion_probability=["50%", "0,25"] * 60)
     apart = evaluate(typed[[*KEY, "code", "inclusion_probability"]], predictions=typed)
     assert evaluate(typed).data["refuses"] == apart.data["refuses"] == evaluate(plain).data["refuses"]
+
+
+@pytest.mark.parametrize("columns", [[*KEY, "code", "label"], ["code", "label"], ["response", "code", "label"]])
+def test_a_dataframe_has_a_fixed_name(table, columns):
+    frame = table.assign(response=[f"Reply {n}" for n in range(120)])[columns]
+    data = evaluate(frame).data
+    assert data == evaluate(frame).data and (data["inputs"], data["labeler"]) == (["DataFrame 1"], "DataFrame 1")
+    error = data["worst_errors"][0]
+    assert error["location"].startswith("DataFrame 1, line ") and error["conversation_id"].startswith(("c", "data:"))
+    with pytest.raises(InputError, match=r"^DataFrame 1, line 1: 'XX' is not a code"):
+        evaluate(frame.assign(code="XX"))
+
+
+def test_a_dataframe_may_have_one_row(table):
+    assert evaluate(table[:1]).data["n"] == 1
