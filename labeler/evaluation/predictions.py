@@ -109,7 +109,7 @@ def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predi
         rows["refuses"] = rows["refuses"].fillna(likely)
     if rows["p_refuses"].isna().all():  # The two-head model, solved for its first head.
         rows["p_refuses"] = (rows["p_fr"] / (rows["p_fr"] + rows["p_np"])).fillna(0.5).where(total.notna())
-    if rows["refuses"].isna().all() and not outage.any():
+    if rows["refuses"].isna().all() and not outage.all():
         raise InputError(f"{name}: has no predictions for the coded turns; it needs a `label` column of NP, FR or MN")
     ids = sorted({str(each) for each in column(frame, "labeler_id") if each})
     return Predicted(name, ", ".join(ids) or None, rows.assign(seen=np.nan))

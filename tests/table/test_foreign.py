@@ -102,3 +102,15 @@ def test_a_labelled_outage_is_not_scored(status, without):
     both = table.assign(code=[*TURNS["label"][:5], "NP"])
     for result in (evaluate(both), evaluate(both.drop(columns=["label", "status"]), predictions=table)):
         assert (result.data["n"], result.data["accuracy"]["value"], result.data["left_out"]["unlabelled"]) == (5, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (TURNS.assign(status="timeout"), "no coded turn has a prediction"),
+        (TURNS.drop(columns="label").assign(status=["ok", "timeout"] * 3), "needs a `label` column"),
+    ],
+)
+def test_nothing_to_score_is_told_from_no_labels(table, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(TURNS.drop(columns="label").assign(code="NP"), predictions=table)
