@@ -75,3 +75,11 @@ def test_another_tools_labels_are_not_their_own_codes(write):
     table = write("labels.csv", "conversation_id,turn,label\na,1,NP\nb,1,FR\n")
     with pytest.raises(InputError, match="own codes"):
         corrector(table, table)
+
+
+def test_codes_name_the_rows_of_a_table_without_ids_by_number(write):
+    table = pd.DataFrame({"turn": [1, 2, 3] * 2, "label": ["NP", "FR", "NP", "NP", "MN", "NP"]})
+    assert sorted(draw_sample(table, 6)["conversation_id"]) == list("123456")
+    # The report's second conversation also has a turn 2, in row 5.
+    said = corrector(table, write("codes.csv", "conversation_id,turn,code\n2,2,FR\n5,2,MN\n")).describe()
+    assert (said["used"], said["disagreements"]) == (2, 0)
