@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from labeler.domains import DomainAssigner
+from labeler.domains.patterns import split_patterns
 from labeler.errors import InputError
 from labeler.models.artefact import BUNDLED_MODES
 from labeler.models.classifier import Classifier
@@ -69,8 +70,9 @@ class Labeler:
         The rest concern domains: whose assistant it is, a file of your own domains, and which are sensitive.
         """
         items = [sensitive] if isinstance(sensitive, str) else sensitive or ()
-        # As in the report, an item may be one name that holds commas, or a comma list.
-        names = (name.strip() for item in items for name in (item, *item.split(",")))
+        # An item may be one name that holds commas, or a comma list. The report tells which from the table's domains.
+        # A stream does not know them in advance, so both readings count.
+        names = (name for item in items for name in (item.strip(), *split_patterns(item)))
         patterns = tuple(dict.fromkeys(filter(None, names)))
         file = None if domains is None else Path(domains).absolute()
         pipeline = Pipeline(Classifier.load(model, device), DomainAssigner.load(file, provider), patterns)

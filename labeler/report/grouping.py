@@ -5,13 +5,13 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 
 from labeler.display import listing
 from labeler.domains import DomainAssigner
+from labeler.domains.patterns import matches_domain, split_patterns
 from labeler.errors import InputError
 from labeler.table.read import LabelsSource, read_rows
 
@@ -45,10 +45,9 @@ def match_domains(patterns: str | Sequence[str], domains: Sequence[str], table: 
     """The domains that --sensitive names. Each item is a name, or a comma list of names and shell-style patterns."""
     chosen: list[str] = []
     for item in [patterns] if isinstance(patterns, str) else patterns:
-        for pattern in [item] if item in domains else filter(None, map(str.strip, item.split(","))):
-            wanted = pattern.casefold()
-            found = [d for d in domains if d.casefold() == wanted]
-            found = found or [d for d in domains if fnmatchcase(d.casefold(), wanted)]
+        for pattern in [item] if item in domains else split_patterns(item):
+            found = [d for d in domains if d.casefold() == pattern.casefold()]
+            found = found or [d for d in domains if matches_domain(pattern, d)]
             if not found:
                 known = f"its domains are {listing(sorted(domains))}" if domains else "it has no domains"
                 raise InputError(f"{table}: --sensitive {pattern!r} matches no domain; {known}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from labeler import InputError, Labeler, TurnClassifier
+from labeler import InputError, Labeler, TurnClassifier, build_report
 from labeler.models.calibration import Platt
 from labeler.table.read import read_labels, read_run_record
 from labeler.table.schema import COLUMNS
@@ -222,3 +222,11 @@ def test_commands_import_no_more_than_they_need(command, unwanted):
     )
     imported = {line.rsplit("|")[-1].strip() for line in run.stderr.splitlines()}
     assert run.returncode == 0 and "typer" in imported and not imported & unwanted
+
+
+def test_a_stream_takes_both_readings_of_a_comma_and_the_report_one():
+    records = [{"response": ANSWER, "domain": domain} for domain in ("a, b", "a", "c")]
+    table = Labeler.load("fast", sensitive="a, b").label(records)
+    assert table["sensitive"].tolist() == [True, True, False]
+    domains = build_report(table, sensitive="a, b", text=False).data["domains"]
+    assert [row["domain"] for row in domains if row["sensitive"]] == ["a, b"]
