@@ -6,13 +6,13 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import pandas as pd
 
 from labeler.display import listing
 from labeler.domains import DomainAssigner
 from labeler.domains.patterns import matches_domain, split_patterns
 from labeler.errors import InputError
+from labeler.table.groups import as_names
 from labeler.table.read import LabelsSource, read_rows
 
 log = logging.getLogger(__name__)
@@ -21,24 +21,6 @@ NO_DOMAIN = "(no domain)"
 MAX_DOMAINS = 200
 _BATCH = 2048
 _CHUNK = 250_000
-
-
-def _name(value: object) -> str | None:
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return str(value).strip() or None
-
-
-def as_names(values: pd.Series) -> pd.Series:
-    """Any column as a categorical of text, in order of first appearance, with blanks missing."""
-    try:
-        codes, distinct = pd.factorize(values)
-    except (TypeError, NotImplementedError):  # Lists and objects in cells.
-        codes, distinct = pd.factorize(values.astype(object).map(str, na_action="ignore"))
-    merged, names = pd.factorize(np.array([_name(value) for value in distinct], dtype=object))
-    return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(names)), index=values.index)
 
 
 def match_domains(patterns: str | Sequence[str], domains: Sequence[str], table: str) -> list[str]:

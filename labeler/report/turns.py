@@ -16,6 +16,7 @@ from labeler.errors import InputError
 from labeler.report import grouping
 from labeler.stats.dependence import effective_count
 from labeler.table.foreign import read_usable, require_columns, why_unlabelled
+from labeler.table.groups import as_names
 from labeler.table.read import LabelsSource, label_columns, read_rows, read_run_record, source_name
 
 log = logging.getLogger(__name__)
@@ -139,9 +140,9 @@ def load_turns(
     frame = table[[column for column in ("label", *_OPTIONAL) if column in table]].copy()
     frame["label"] = frame["label"].mask(reasons.notna())
     frame["row"] = np.arange(len(frame))
-    frame["domain"] = grouping.as_names(table.get(domain_column or "domain", pd.Series(None, index=frame.index)))
+    frame["domain"] = as_names(table.get(domain_column or "domain", pd.Series(None, index=frame.index)))
     if compare:
-        frame["condition"] = grouping.as_names(table[compare])
+        frame["condition"] = as_names(table[compare])
     del table
     if domain_column and frame["domain"].isna().all():
         raise InputError(f"{name}: the column {domain_column!r} is empty")

@@ -14,6 +14,7 @@ from typing import Any
 
 from labeler.errors import InputError
 from labeler.output import write_text
+from labeler.spikes.traffic import MISSING
 
 FORMAT_VERSION = 1
 _FIELDS = ("id", "watch", "column", "group", "start", "end")
@@ -70,7 +71,11 @@ def _span(entry: Entry) -> tuple[float, float]:
     return datetime.fromisoformat(entry["start"]).timestamp(), datetime.fromisoformat(entry["end"]).timestamp()
 
 
+def _series(entry: Entry) -> tuple[Any, ...]:
+    """A state file may name a group with the spaces that were around it in the table."""
+    return entry["watch"], entry["column"], str(entry["group"]).strip() or MISSING
+
+
 def _same(one: Entry, other: Entry) -> bool:
     (start, end), (other_start, other_end) = _span(one), _span(other)
-    same_series = all(one[name] == other[name] for name in ("watch", "column", "group"))
-    return same_series and start < other_end and other_start < end
+    return _series(one) == _series(other) and start < other_end and other_start < end

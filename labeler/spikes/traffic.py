@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,6 +14,7 @@ from labeler.errors import InputError
 from labeler.spikes.windows import DAY, Windows, parse_window, parse_zone, time_windows, turn_windows
 from labeler.stats.baseline import Ints
 from labeler.table.foreign import USER_COLUMNS, read_usable, require_columns, user_column, why_unlabelled
+from labeler.table.groups import as_names, factorize
 from labeler.table.read import UNNAMED, LabelsSource, source_name
 
 WATCHES = {"refusal": "refusals", "FR": "FR turns", "MN": "MN turns"}
@@ -139,21 +139,16 @@ def _positions(frame: pd.DataFrame) -> Ints:
     return np.arange(1, len(frame) + 1)
 
 
-def _codes(values: pd.Series) -> tuple[Ints, Any]:
-    try:
-        codes, names = pd.factorize(values)
-    except (TypeError, NotImplementedError):  # Lists and mappings.
-        codes, names = pd.factorize(values.astype(object).map(str, na_action="ignore"))
+def _codes(values: pd.Series) -> Ints:
+    codes, names = factorize(values)
     blank = np.flatnonzero(np.asarray(names.astype(str) == ""))
-    return np.where(np.isin(codes, blank), -1, codes).astype(np.int64), names
+    return np.where(np.isin(codes, blank), -1, codes).astype(np.int64)
 
 
 def _column(values: pd.Series) -> Column:
-    codes, found = _codes(values)
-    # A column of whole numbers is read as floats once one is missing, which must not rename its groups.
-    texts = [str(int(name) if isinstance(name, float) and name.is_integer() else name) for name in found]
-    names, merged = np.unique(np.array([*texts, MISSING], dtype=object), return_inverse=True)
-    used, codes = np.unique(merged[codes], return_inverse=True)
+    groups = as_names(values, flags=("False", "True")).cat  # State files and Prometheus series hold this spelling.
+    names, merged = np.unique(np.array([*groups.categories, MISSING], dtype=object), return_inverse=True)
+    used, codes = np.unique(merged[groups.codes.to_numpy()], return_inverse=True)
     return Column(codes, names[used].tolist())
 
 
@@ -162,7 +157,7 @@ def _sources(frame: pd.DataFrame, user: str | None) -> tuple[Ints, Ints]:
     unknown = np.full(len(frame), -1)
     user = user or user_column(frame)
     users, conversations, prompts = (
-        _codes(frame[column])[0] if column in frame else unknown for column in (user, "conversation_id", "prompt")
+        _codes(frame[column]) if column in frame else unknown for column in (user, "conversation_id", "prompt")
     )
     actor = np.where(users >= 0, users, np.where(conversations >= 0, conversations + users.max() + 1, -1))
     return actor, np.where((users >= 0) & (users.max() > 0), -1, prompts)

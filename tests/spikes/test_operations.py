@@ -75,6 +75,15 @@ def test_frozen_state_is_understood(cli, table, tmp_path):
     assert "Already reported and still going on: overall" in result.out
 
 
+@pytest.mark.parametrize("group", ["a ", " "])
+def test_state_that_names_a_group_with_its_spaces_is_understood(spikes, traffic, tmp_path, group):
+    span = {"start": "2025-03-17T00:00:00+00:00", "end": "2025-03-18T00:00:00+00:00"}
+    entry = {"id": "known", "watch": "refusal", "column": "arm", "group": group, **span}
+    (tmp_path / "state").write_text(json.dumps({"format_version": 1, "reported": [entry]}))
+    result = spikes(traffic([(10, 500)] * 14 + [(80, 500)], arm=group), "--by", "arm", "--state", tmp_path / "state")
+    assert [alarm["id"] for alarm in result["already_reported"]] == ["known"]
+
+
 @pytest.mark.parametrize(("text", "cause"), [('{"format_version": 2}', "upgrade"), ("[1", "not a state file")])
 def test_unreadable_state_is_left_alone(cli, table, tmp_path, text, cause):
     (tmp_path / "state").write_text(text)

@@ -114,3 +114,11 @@ def test_a_labelled_outage_is_not_scored(status, without):
 def test_nothing_to_score_is_told_from_no_labels(table, message):
     with pytest.raises(InputError, match=message):
         evaluate(TURNS.drop(columns="label").assign(code="NP"), predictions=table)
+
+
+def test_spaces_around_a_name_make_no_new_group():
+    frame = TABLE[:40].assign(arm=["a", "a ", "b", " "] * 10, flag=[True, False] * 20)
+    groups = [series["group"] for series in find_spikes(frame, by="arm,flag").data["series"]]
+    assert groups == ["overall", "(missing)", "a", "b", "False", "True"]
+    for column, names in (("arm", ["a", "b"]), ("flag", ["true", "false"])):
+        assert [each["name"] for each in build_report(frame, compare=column).data["compare"]["conditions"]] == names
