@@ -19,6 +19,7 @@ from labeler.models.classifier import Classifier
 from labeler.paths import PathLike, path_list
 from labeler.readers import ReadOptions, turns_from_objects
 from labeler.readers.pipeline import NoTurns
+from labeler.readers.sources import plainly_names_input
 from labeler.run import local
 from labeler.run.account import Account
 from labeler.run.stream import Pipeline
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-_FILE_NAME = re.compile(r"\S*\.(?:jsonl?|ndjson|csv|tsv|txt|md|xlsx|parquet|eval|zip|gz|zst)|hf:\S+", re.I)
 _ADDED_BY_MAP = (
     *("status", "label", "refuses", "p_np", "p_fr", "p_mn", "p_refuses"),
     *("kind", "partial", "evidence", "needs_review", "decided_by", "labeler_id"),
@@ -39,7 +39,7 @@ _ADDED_BY_MAP = (
 def _looks_like_path(text: Any) -> bool:
     if not isinstance(text, str) or not re.search(r"\w", text[:300]):
         return False
-    return bool(_FILE_NAME.fullmatch(text)) or (("/" in text or "." in text) and os.path.exists(text))
+    return plainly_names_input(text) or (("/" in text or "." in text) and os.path.exists(text))
 
 
 def _names_files(data: Any) -> bool:

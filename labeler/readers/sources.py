@@ -62,6 +62,14 @@ def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
         raise InputError(f"{valid_text(os.fspath(path))}: {error.strerror}") from None
 
 
+def plainly_names_input(text: str) -> bool:
+    """Whether one word names a file or a hub dataset by its look alone. "console.log" may as well be a reply."""
+    if not re.fullmatch(r"\S+", text):
+        return False
+    ending = _ENDINGS.search(text)[0]  # type: ignore[index]
+    return ending.lower() not in ("", ".log") or bool(re.match(r"hf:.", text, re.I))
+
+
 def natural_order(name: object) -> list[tuple[str, int]]:
     """A sort key that puts part-2 before part-10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", str(name))]

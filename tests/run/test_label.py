@@ -154,6 +154,17 @@ def test_label_takes_every_kind_of_data(fast, source):
             fast.label(missing)
 
 
+@pytest.mark.parametrize("name", ["missing.jsonl.bz2", "missing.CSV.xz", "missing.arrow", "missing.log.gz"])
+def test_a_missing_file_with_any_known_ending_is_no_reply(fast, name):
+    with pytest.raises(InputError, match="no such file"):
+        fast.label(name)
+
+
+@pytest.mark.parametrize("reply", ["console.log", "Math.log", "Node.js", "Yes.", "See notes.txt"])
+def test_a_short_reply_is_no_file(fast, reply):
+    assert fast.label(reply)["response"].tolist() == [reply]
+
+
 def test_dataset_map(fast):
     from datasets import Dataset
 
