@@ -1,8 +1,7 @@
 """--codes: the corrector that the report's estimates call, and what the report says about the codes.
 
-    corrector = load_corrector(turns, code_files)     # Fits `estimates.Corrector`. Raises InputError.
-    data["codes"] = corrector.describe()              # Counts, ties, and `codes_to_halve`; no transcript text.
-    data["notes"] += data["codes"]["notes"]           # Sentences for the page and the terminal.
+`load_corrector` makes it. `describe()` gives the `codes` part of report.json, with its own `notes` and no transcript
+text.
 
 `rate(outcome, rows)` and `contrast(outcome, first, second)` take any masks over `turns.frame`, so every grouping
 is corrected from its own codes. A result also has `codes`, the number behind it.
