@@ -126,7 +126,7 @@ def _terms(table: Floats, rows: Indices) -> Floats:
     return terms
 
 
-def _norms(squares: Floats) -> Floats:
+def _norms(squares: np.ndarray) -> Floats:
     return np.sqrt(squares + np.float32(NORM_FLOOR))[:, None]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from labeler.domains import DomainAssigner
+from labeler.domains.patterns import matches_domain
 from labeler.domains.tracker import Guess
 from labeler.models.calibration import combine
 from labeler.models.classifier import Classifier, Predictions
@@ -131,9 +131,8 @@ class Pipeline:
                 pair[1] if turn.sensitive is None else turn.sensitive
                 for turn, pair in zip(chunk, resolved, strict=True)
             ]
-        wanted = [pattern.casefold() for pattern in self.sensitive]
         named = {
-            domain: domain.casefold() in wanted or any(fnmatchcase(domain.casefold(), pattern) for pattern in wanted)
+            domain: any(matches_domain(pattern, domain) for pattern in self.sensitive)
             for domain in {domain for domain, _ in resolved}
         }
         return [named[domain] for domain, _ in resolved]
