@@ -85,7 +85,7 @@ def finish_model(
     `folder` already holds the encoder, if there is to be one. `first` stands in for the first stage's logits on
     `held_out`, and `inherited_keys` name the replies that the base model was trained on.
     """
-    log.info("Calibrating on %d held-out turns", len(held_out))
+    log.info("Calibrating on %d %s turns", len(held_out), "held-out" if first is None else "cross-validated")
     weights.save(folder / artefact.TFIDF)
     keys = key_numbers([example.response for example in examples])
     np.save(folder / artefact.SEEN, np.union1d(keys, keys if inherited_keys is None else inherited_keys))
