@@ -49,14 +49,20 @@ def choose_format(output: Path, name: str | None) -> str:
     return chosen
 
 
+def holds_codes(path: Path) -> bool:
+    """Whether a file has at least one code. Raises InputError if it cannot be read well enough to tell."""
+    try:
+        return any(vote.code for vote in file_votes(Source(str(path), path)))
+    except NoCodes:
+        return False
+
+
 def keep_codes(output: Path) -> None:
     """Stop unless the output is new, or plainly holds nobody's work."""
     if not output.is_file():
         return
     try:
-        coded = any(vote.code for vote in file_votes(Source(str(output), output)))
-    except NoCodes:
-        return
+        coded = holds_codes(output)
     except InputError as error:
         raise InputError(
             f"{output}: may hold codes, which a new sample would erase; choose another name or remove it ({error})"

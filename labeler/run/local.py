@@ -115,6 +115,20 @@ def label_to_stdout(pipeline: Pipeline, inputs: Inputs, options: ReadOptions, wo
     return _record(pipeline, account, [source.name for source in sources], rejects)
 
 
+def _keep_codes(output: Path) -> None:
+    """Stop if the output is somebody's codes. An earlier run's table is replaced even if it carries codes."""
+    if not output.is_file() or not output.stat().st_size or run_record_path(output).exists():
+        return
+    from labeler.codes.write import holds_codes  # Loads pandas.
+
+    try:
+        coded = holds_codes(output)
+    except InputError:
+        return
+    if coded:
+        raise InputError(f"{output}: already holds codes, which the labels would erase; choose another name")
+
+
 def label_to_file(
     pipeline: Pipeline, inputs: Inputs, output: Path, options: ReadOptions, workers: int | None
 ) -> dict[str, Any]:
@@ -123,6 +137,7 @@ def label_to_file(
     rejects = output.with_name(output.name + ".rejects.jsonl")
     for path in (output, rejects, run_record_path(output)):
         refuse_overwrite(path, [source.path for source in sources])
+    _keep_codes(output)
 
     with (
         _spread(pipeline, sources, workers) as (pipeline, workers),
