@@ -124,6 +124,9 @@ def test_cron_recipe_from_raw_logs_to_one_alert(tmp_path):
         ]
         (tmp_path / f"logs/{hour:02}.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
 
+    with (tmp_path / "logs/11.jsonl").open("a") as live:
+        live.write('{"id": "11-30", "messages": [{"role": "us')
+
     def run(mailbox):
         env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "MAILBOX": str(tmp_path / mailbox)}
         return subprocess.run(["sh", "-c", recipe, "watch", tmp_path / "logs", tmp_path / "work"], env=env).returncode
@@ -133,3 +136,8 @@ def test_cron_recipe_from_raw_logs_to_one_alert(tmp_path):
     alerts = (tmp_path / "mailbox").read_text()
     assert alerts.count("ALARM overall: 2025-03-03 11:00") == 1
     assert "can't help with that" in alerts
+
+    (tmp_path / "work/state.json").write_text("[1")
+    assert run("failures") == 2 and "not a state file" in (tmp_path / "failures").read_text()
+    shutil.rmtree(tmp_path / "logs")
+    assert run("failures") == 2 and "no such file or folder" in (tmp_path / "failures").read_text()
