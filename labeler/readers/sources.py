@@ -24,6 +24,11 @@ _ENDINGS = re.compile(
     r"(?:\.(?:gz|zstd?|bz2|xz))?$",
     re.I,
 )
+# The number or date that log rotation puts after a text file's ending, before or after any compression.
+_ROTATION = re.compile(
+    r"(\.(?:jsonl?|ndjson|csv|tsv|txt|sse|log)(?:\.(?:gz|zstd?|bz2|xz))?)[._-]\d[\d._:TZ-]*?(\.(?:gz|zstd?|bz2|xz))?$",
+    re.I,
+)
 # Account data in the exports, the bookkeeping of saved datasets, and what this tool writes beside its tables.
 _NEVER_OPENED = re.compile(
     r"(?:users?|user_settings|message_feedback|shared_conversations|model_comparisons|projects|memories"
@@ -70,6 +75,15 @@ def plainly_names_input(text: str) -> bool:
     return ending.lower() not in ("", ".log") or bool(re.match(r"hf:.", text, re.I))
 
 
+def unrotated(name: str) -> str:
+    """The name that a log had before rotation: chat.log for chat.log.1, and chat.log.gz for chat.log-20261106.gz."""
+    return _ROTATION.sub(r"\1\2", name)
+
+
+def _has_known_ending(name: str) -> bool:
+    return bool(_ENDINGS.search(unrotated(name))[0])  # type: ignore[index]
+
+
 def natural_order(name: object) -> list[tuple[str, int]]:
     """A sort key that puts part-2 before part-10."""
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", str(name))]
@@ -88,8 +102,8 @@ def worth_reading(names: Iterable[str], *, archive: bool = False) -> list[str]:
         name
         for name, path in paths.items()
         if not any(part.startswith((".", "_", "~$")) for part in path.parts)
-        and _ENDINGS.search(path.name)[0]  # type: ignore[index]
-        and not _NEVER_OPENED.fullmatch(path.name)
+        and _has_known_ending(path.name)
+        and not _NEVER_OPENED.fullmatch(unrotated(path.name))
         and not (path.parent in reports and path.suffix == ".csv")
         and (_EXPORT.fullmatch(path.name) or exports.isdisjoint(path.parents))
     ]
@@ -144,7 +158,7 @@ def _folder(folder: Path) -> list[Source]:
         folders[:] = [name for name in folders if not name.startswith((".", "_"))]
         names += [os.path.relpath(os.path.join(parent, name), folder) for name in files]
     paths = [folder / name for name in worth_reading(names) if (folder / name).is_file()]
-    if others := [name for name in names if not name.startswith(".") and not _ENDINGS.search(name)[0]]:  # type: ignore[index]
+    if others := [name for name in names if not name.startswith(".") and not _has_known_ending(name)]:
         log.info("%s: %d files of other types were not opened, such as %s", folder, len(others), valid_text(others[0]))
     if not paths:
         raise InputError(f"{folder}: the folder holds no transcript files")

@@ -222,3 +222,19 @@ def test_a_report_among_the_transcripts_is_not_read_again(cli, tmp_path):
 def test_no_file_is_left_open(read, samples):
     for name in ("pasted.txt", "langfuse.csv", "inspect.json"):
         assert len(read(samples[name], name)) == 3
+
+
+def test_rotated_logs_in_a_folder_are_read(tmp_path):
+    logs = ["chat.log", "chat.log.1", "chat.log.2.gz", "chat.jsonl-20261106", "chat.log-20261106.gz"]
+    logs += ["chat.log.2026-11-06_13", "chat.jsonl.gz.1"]
+    for name in [*logs, "chat.log.bak", "chat.1", "parts.zip.001", "rejects.jsonl.1"]:
+        line = json.dumps({"response": name}).encode() + b"\n"
+        (tmp_path / name).write_bytes(gzip.compress(line) if ".gz" in name else line)
+    turns = list(read_turns(tmp_path))
+    assert sorted(turn.response for turn in turns) == sorted(logs)
+    assert {"chat:1", "chat.log.1:1"} <= {turn.conversation_id for turn in turns}
+
+
+def test_a_rotated_log_may_begin_in_the_middle_of_a_line(tmp_path):
+    (tmp_path / "chat.jsonl-20261106").write_text('the end of a reply"}\n{"response": "A"}\n')
+    assert [turn.response for turn in read_turns(tmp_path, ReadOptions(skip_bad=True))] == ["A"]

@@ -15,7 +15,7 @@ from labeler.readers.columns import header_names
 from labeler.readers.files import delimited, jsonfile, sse, streams
 from labeler.readers.options import FILE_FORMATS, ReadOptions
 from labeler.readers.problems import MAX_ARCHIVE_DEPTH, MAX_RECORD_BYTES, TOO_LARGE, NotTranscript, Unreadable
-from labeler.readers.sources import worth_reading
+from labeler.readers.sources import unrotated, worth_reading
 from labeler.readers.speakers import opens_dialogue, split_dialogue
 from labeler.readers.values import valid_text
 
@@ -105,7 +105,7 @@ class Member:
 
 
 def _text_kind(top: str, name: str, names: frozenset[str], forced: str | None) -> str:
-    top, name = top.lstrip("\ufeff\x1e \t\r\n"), name.lower()
+    top, name = top.lstrip("\ufeff\x1e \t\r\n"), unrotated(name).lower()
     code = top[jsonfile.FILLER.match(top).end() :]  # type: ignore[union-attr]
     if _JSON_START.match(code) or forced == "json":
         return "jsonl" if jsonfile.is_json_lines(code, f"{name}.{forced}") else "json"
