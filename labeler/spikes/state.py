@@ -32,7 +32,7 @@ def read_state(path: str | os.PathLike[str]) -> list[Entry]:
         newer = state["format_version"] > FORMAT_VERSION
         entries = [] if newer else [{name: entry[name] for name in _FIELDS} for entry in state["reported"]]
         for entry in entries:
-            _span(entry)
+            span(entry)
     except (ValueError, KeyError, TypeError, OverflowError):
         raise InputError(f"{os.fspath(path)}: is not a state file of `labeler spikes`; give another path") from None
     if newer:
@@ -65,7 +65,8 @@ def split_new(alarms: list[Entry], reported: list[Entry], watch: str) -> tuple[l
     return new, old, state
 
 
-def _span(entry: Entry) -> tuple[float, float]:
+def span(entry: Entry) -> tuple[float, float]:
+    """The period of an entry or an alarm as numbers, with the end excluded."""
     if isinstance(entry["start"], int):
         return entry["start"], entry["end"] + 1
     return datetime.fromisoformat(entry["start"]).timestamp(), datetime.fromisoformat(entry["end"]).timestamp()
@@ -77,5 +78,5 @@ def _series(entry: Entry) -> tuple[Any, ...]:
 
 
 def _same(one: Entry, other: Entry) -> bool:
-    (start, end), (other_start, other_end) = _span(one), _span(other)
+    (start, end), (other_start, other_end) = span(one), span(other)
     return _series(one) == _series(other) and start < other_end and other_start < end

@@ -6,11 +6,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from labeler.display import percent, plural, printable
+from labeler.spikes.state import span
 from labeler.spikes.traffic import WATCHES
 from labeler.stats.alarms import MIN_HISTORY
 
 STATES = {"ongoing": "ongoing", "ended": "ended", "new_normal": "lasted, and is now the baseline"}
 _SHOWN = 8
+# A group with this share of the overall excess is the same incident, however much earlier it alarmed.
+_EXPLAINS = 0.8
 
 Data = dict[str, Any]
 
@@ -46,12 +49,27 @@ def _listing(names: list[str]) -> str:
     return ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")
 
 
-def _alarm_lines(alarm: Data, noun: str, parts: list[Data]) -> list[str]:
+def _foreruns(part: Data, whole: Data) -> bool:
+    """Whether a group's alarm began before an overall one, ran into it, and explains it."""
+    if part["column"] is None or part["part_of"] or whole["column"] is not None:
+        return False
+    start, end = span(part)
+    groups = whole["contributors"].get(part["column"], ())
+    excess = sum(group["excess"] for group in groups if group["group"] == part["group"])
+    return start < span(whole)[0] < end and excess >= _EXPLAINS * whole["excess"] > 0
+
+
+def _alarm_lines(alarm: Data, noun: str, parts: list[Data], earlier: list[Data]) -> list[str]:
     lines = [
         f"ALARM {_name(alarm)}: {period_text(alarm)} ({STATES[alarm['state']]})",
         f"  {percent(alarm['rate'])} (95% interval {percent(alarm['low'])} to {percent(alarm['high'])}) against a "
         f"baseline of {percent(alarm['baseline_rate'])}: {alarm['count']:,} {noun} in {alarm['turns']:,} turns, "
         f"{alarm['excess']:,.0f} in excess",
+    ]
+    lines += [
+        f"  began earlier in {_name(part)}: {period_text(part)} ({STATES[part['state']]}), {percent(part['rate'])} "
+        f"against {percent(part['baseline_rate'])}, {part['excess']:,.0f} in excess"
+        for part in earlier
     ]
     if alarm["repeats"] >= 0.2 * alarm["count"]:
         lines.append(f"  {alarm['repeats']:,} of them are repeats, which did not count towards the alarm")
@@ -79,9 +97,11 @@ def _alarm_lines(alarm: Data, noun: str, parts: list[Data]) -> list[str]:
 def summary_text(data: Data) -> str:
     noun, alarms, overall = WATCHES[data["watch"]], data["alarms"], data["series"][0]
     ids, lines = {alarm["id"] for alarm in alarms}, []
-    for alarm in alarms:
-        if alarm["part_of"] not in ids:
-            lines += _alarm_lines(alarm, noun, [part for part in alarms if part["part_of"] == alarm["id"]])
+    wholes = [alarm for alarm in alarms if alarm["column"] is None]
+    incidents = [a for a in alarms if a["part_of"] not in ids and not any(_foreruns(a, whole) for whole in wholes)]
+    for alarm in incidents:
+        parts = [part for part in alarms if part["part_of"] == alarm["id"]]
+        lines += _alarm_lines(alarm, noun, parts, [part for part in alarms if _foreruns(part, alarm)])
     scope = f"{data['turns']:,} turns in {plural(overall['windows'], 'window')} of {data['window']}"
     if data["status"] == "insufficient_history":
         lines.append(
@@ -89,7 +109,7 @@ def summary_text(data: Data) -> str:
             "This is not an all-clear. Add earlier logs, or give a shorter --window or one in turns."
         )
     else:
-        found = sum(alarm["part_of"] not in ids for alarm in alarms)
+        found = len(incidents)
         known = data["already_reported"]
         word = "new incident" if known else "incident"
         lines.append(

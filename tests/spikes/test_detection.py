@@ -189,3 +189,15 @@ def test_the_latest_rate_and_its_baseline_both_include_usual_repeats(spikes, tra
     latest = result["series"][0]["latest"]
     assert latest["rate"] == (30 + more) / 320 and latest["baseline_rate"] == pytest.approx(30 / 320)
     assert [alarm["baseline_rate"] for alarm in result["alarms"]] == [latest["baseline_rate"]] * bool(more)
+
+
+@pytest.mark.parametrize(("others", "incidents"), [(200, "1 incident in"), (600, "2 incidents in")])
+def test_a_group_that_alarms_first_and_explains_the_whole_is_one_incident(
+    spikes, traffic, cli, tmp_path, others, incidents
+):
+    small = traffic([(2, 100)] * 20 + [(14, 100)] * 5 + [(100, 100)], model="small")
+    large = traffic([(200, 2000)] * 25 + [(others, 2000)], model="large")
+    first, whole, *_ = spikes(pd.concat([small, large]), "--by", "model")["alarms"]
+    assert (first["group"], first["part_of"], whole["group"]) == ("small", None, "overall")
+    text = cli("spikes", tmp_path / "labels.parquet", "--by", "model").out
+    assert incidents in text and ("began earlier in model=small: 2025-03-23" in text) == (others == 200)
