@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from labeler import __version__
+from labeler.cli.help import PlainCommand
 from labeler.errors import InputError
 
 # Each name is a module of this package with a function of the same name.
@@ -34,7 +35,7 @@ def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"labeler.cli.{name}"), name))
+        app.command(name, cls=PlainCommand)(getattr(import_module(f"labeler.cli.{name}"), name))
     return app
 
 

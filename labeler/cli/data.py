@@ -9,12 +9,19 @@ import typer
 
 
 def data(
-    output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the prepared splits.")] = Path("corpora"),
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the prepared splits.")
+    ] = Path("corpora"),
     local: Annotated[
-        Path | None, typer.Option("--from", help="Read a local folder with human/ and pool/ instead of downloading.")
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="Read a local folder with human/ and pool/ instead of downloading."),
     ] = None,
-    source: Annotated[list[str] | None, typer.Option(help="Only this source; repeat for several.")] = None,
-    base_url: Annotated[str | None, typer.Option(help="A mirror that serves REPOSITORY/COMMIT/PATH.")] = None,
+    source: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this source; repeat for several.")
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="A mirror that serves REPOSITORY/COMMIT/PATH.")
+    ] = None,
 ) -> None:
     """Fetch the public corpora and prepare them for training."""
     from labeler.training.corpora import prepare_data

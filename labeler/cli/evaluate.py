@@ -30,7 +30,8 @@ def evaluate(
         list[str] | None, typer.Option(metavar="COLUMN", help="Slice by this too, besides domain, model and language.")
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="An .html or .json file to write, or a folder for both.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="PATH", help="An .html or .json file to write, or a folder for both."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

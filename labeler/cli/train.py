@@ -25,11 +25,13 @@ def train(
     base: Annotated[
         str | None, typer.Option(metavar="NAME", help="Encoder: a hub name or folder. Default: the bundled model.")
     ] = None,
-    epochs: Annotated[int, typer.Option(help="Encoder: passes over the data, unless it stops early.")] = 3,
-    batch_size: Annotated[int, typer.Option(help="Encoder: turns in a step.")] = 16,
-    learning_rate: Annotated[float, typer.Option(help="Encoder: the peak rate.")] = 5e-5,
-    layers: Annotated[int | None, typer.Option(help="Encoder: keep only the base's first layers.")] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Fixes the held-out turns and the order of training.")] = 0,
+    epochs: Annotated[int, typer.Option(metavar="N", help="Encoder: passes over the data, unless it stops early.")] = 3,
+    batch_size: Annotated[int, typer.Option(metavar="N", help="Encoder: turns in a step.")] = 16,
+    learning_rate: Annotated[float, typer.Option(metavar="RATE", help="Encoder: the peak rate.")] = 5e-5,
+    layers: Annotated[int | None, typer.Option(metavar="N", help="Encoder: keep only the base's first layers.")] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Fixes the held-out turns and the order of training.")
+    ] = 0,
     device: Annotated[
         str, typer.Option(metavar="auto|cpu|cuda|mps", help="Encoder: auto takes a GPU if any.")
     ] = "auto",
