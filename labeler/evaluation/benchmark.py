@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from labeler.codes.coders import model_warning
 from labeler.errors import InputError
 from labeler.evaluation import details
 from labeler.evaluation.predictions import Predicted, gather
@@ -84,7 +85,7 @@ def evaluate(
     if left_out["unlabelled"]:
         warnings.append(f"Left out {left_out['unlabelled']:,} coded turn(s) that have no prediction.")
     if references == [MODEL]:
-        warnings.append("These codes are a model's labels, so the figures show agreement with it, not accuracy.")
+        warnings.append(model_warning(len(turns), len(turns)))
     scored = turns[turns[[CODE, REFUSES]].notna().any(axis=1)]
     warnings += dict.fromkeys(filter(None, (_overlap(scored, each) for each in labelers)))
 

@@ -12,6 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
+from labeler.codes.coders import by_model
 from labeler.codes.read import codes_of
 from labeler.codes.vote import TRAINING
 from labeler.errors import InputError
@@ -135,12 +136,7 @@ def _weights(turns: pd.DataFrame, warnings: list[str]) -> pd.Series:
 
 
 def _mark_labellers(turns: pd.DataFrame, by_coder: pd.DataFrame | None) -> None:
-    """A code needs both answers, so it is a person's only if a model gave neither."""
-    by_model = column(turns, "labelled_by") == MODEL
-    if by_coder is not None:
-        votes = by_coder.assign(by_model=by_coder["coder"].str.lower() == MODEL).groupby(KEY)["by_model"].all()
-        by_model |= pd.MultiIndex.from_frame(turns[KEY]).isin(votes.index[votes])
-    for answer, machine in (("refuses", by_model), ("code", by_model | (column(turns, "meta_by") == MODEL))):
+    for answer, machine in by_model(turns, by_coder).items():
         who = pd.Series(np.where(machine, MODEL, PERSON), dtype=object)
         turns[f"{answer}_by"] = who.where(turns[answer].notna(), None)
 

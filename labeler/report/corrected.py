@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from labeler.codes.coders import by_model, model_warning
 from labeler.codes.match import match_rows
 from labeler.codes.read import Codes, CodesSource, read_codes
 from labeler.codes.vote import TRAINING
@@ -98,6 +99,7 @@ class CodeCorrector:
             "without_probability": int(plain.sum()),
             "looks_random": self._looks_random(plain) if plain.any() else None,
             "disagreements": int((self._frame["label"].to_numpy()[self._positions] != coded["code"].to_numpy()).sum()),
+            "by_model": int(by_model(coded, codes.by_coder)["code"].sum()),
             "uncoded": codes.uncoded,
             "training": training,
             "on_unlabelled_turns": len(codes.turns) - training - len(coded),
@@ -109,7 +111,15 @@ class CodeCorrector:
                 "contrast": self._to_halve(side == 1, side == 0),
             },
         }
-        return data | {"notes": _notes(data) + _halving(data) * (len(coded) < len(side))}
+        warnings = _warnings(data)
+        notes = warnings + _notes(data) + _halving(data) * (len(coded) < len(side))
+        return data | {"warnings": warnings, "notes": notes}
+
+
+def _warnings(data: Json) -> list[str]:
+    """The notes that a reader must see beside the finding."""
+    warnings = [model_warning(data["by_model"], data["used"])] if data["by_model"] else []
+    return warnings
 
 
 def _halving(data: Json) -> list[str]:

@@ -126,8 +126,11 @@ def summary(data: Json) -> str:
     table += [
         row(("* " if d["sensitive"] else "") + d["domain"], d["n"], d["rates"]) for d in domains[:_TERMINAL_DOMAINS]
     ]
+    codes = data["codes"] or {}
+    warnings = codes.get("warnings", ())
     lines = [
         *textwrap.wrap(printable(" ".join(data["finding"])), 100),
+        *(line for warning in warnings for line in textwrap.wrap(f"Warning: {warning}", 100)),
         "",
         "Rates, with 95% intervals",
         *_columns(table),
@@ -145,7 +148,7 @@ def summary(data: Json) -> str:
     lines.append("")
     for note in (
         correction_note(data),
-        *(data["codes"] or {}).get("notes", ()),
+        *(note for note in codes.get("notes", ()) if note not in warnings),
         *data["notes"],
         scope(data),
         data["mn_note"],

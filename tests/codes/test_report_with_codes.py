@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from labeler import InputError
+from labeler import InputError, build_report
 from labeler.codes import read_codes
 from labeler.codes.sample import draw_sample
 from labeler.codes.weights import design_weights
@@ -83,3 +83,21 @@ def test_codes_name_the_rows_of_a_table_without_ids_by_number(write):
     # The report's second conversation also has a turn 2, in row 5.
     said = corrector(table, write("codes.csv", "conversation_id,turn,code\n2,2,FR\n5,2,MN\n")).describe()
     assert (said["used"], said["disagreements"]) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("marks", "warning"),
+    [
+        ({"coder": "ana"}, None),
+        ({"coder": "Model"}, "These codes are a model"),
+        ({"labelled_by": "model"}, "These codes are a model"),
+        ({"coder": ["ana", "model"] * 50}, "50 of the 100 codes are a model"),
+    ],
+)
+def test_a_models_labels_are_not_passed_off_as_human_codes(labels, audited, tmp_path, marks, warning):
+    audited[1].sample(100, random_state=0).assign(**marks).to_csv(tmp_path / "codes.csv", index=False)
+    output = tmp_path / "out" if marks == {"labelled_by": "model"} else None
+    report = build_report(labels, output, codes=tmp_path / "codes.csv")
+    texts = [report.summary(), " ".join(report.data["codes"]["notes"])]
+    for text in texts + ([(output / "report.html").read_text()] if output else []):
+        assert text.count(warning or "codes are a model") == bool(warning)
