@@ -34,6 +34,9 @@ from labeler.turn import LABELS
 
 _NOT_RANDOM_P = 0.001
 _TIES_LISTED = 200
+# A sample with less than this share coded is unfinished. With fewer codes than this, a side's rate is a rough guess.
+_MOSTLY_CODED = 0.9
+_FEW_CODES = 10
 
 
 class CodeCorrector:
@@ -100,6 +103,11 @@ class CodeCorrector:
             "looks_random": self._looks_random(plain) if plain.any() else None,
             "disagreements": int((self._frame["label"].to_numpy()[self._positions] != coded["code"].to_numpy()).sum()),
             "by_model": int(by_model(coded, codes.by_coder)["code"].sum()),
+            "sample": _progress(codes),
+            "sides": {
+                name: {"turns": int((side == code).sum()), "codes": int((side[self._positions] == code).sum())}
+                for name, code in (("sensitive", 1), ("other", 0))
+            },
             "uncoded": codes.uncoded,
             "training": training,
             "on_unlabelled_turns": len(codes.turns) - training - len(coded),
@@ -116,9 +124,35 @@ class CodeCorrector:
         return data | {"warnings": warnings, "notes": notes}
 
 
+def _progress(codes: Codes) -> Json | None:
+    """How many turns the measurement samples drew, and how many of those are coded. None if no file is a sample."""
+    names = ["purpose", "sample_id", "sample_size"]
+    rows = pd.concat([part.reindex(columns=names).astype(object) for part in (codes.turns, codes.ties)])
+    rows = rows.assign(sample_size=pd.to_numeric(rows["sample_size"], errors="coerce")).dropna()
+    rows = rows[(rows["purpose"] != TRAINING) & np.isfinite(rows["sample_size"])]
+    if rows.empty:
+        return None
+    return {
+        "drawn": int(rows["sample_size"].groupby(rows["sample_id"].map(str).to_numpy()).max().sum()),
+        "coded": len(rows),
+    }
+
+
 def _warnings(data: Json) -> list[str]:
     """The notes that a reader must see beside the finding."""
     warnings = [model_warning(data["by_model"], data["used"])] if data["by_model"] else []
+    if (sample := data["sample"]) and sample["coded"] < _MOSTLY_CODED * sample["drawn"]:
+        warnings.append(
+            f"Only {sample['coded']:,} of the {sample['drawn']:,} sampled turns are coded, so the corrected rates "
+            "may move a long way as the rest are."
+        )
+    if all(side["turns"] for side in data["sides"].values()):
+        warnings += [
+            f"The {name} domains have {plural(side['codes'], 'coded turn')}, too few to trust a corrected rate there "
+            "or the gap: read the intervals, and code more turns before quoting either."
+            for name, side in data["sides"].items()
+            if side["codes"] < min(_FEW_CODES, side["turns"])
+        ]
     return warnings
 
 

@@ -97,7 +97,7 @@ def _rate_text(rate: Json, others_corrected: bool) -> str:
     text = f"{percent(rate['rate'])} ({interval(rate)})"
     if rate["corrected"]:
         return f"{text} raw {percent(rate['raw']['rate'])}"
-    return f"{text} raw" if others_corrected else text
+    return f"{text} uncorrected" if others_corrected else text
 
 
 def _contrast_lines(contrasts: Json) -> list[str]:

@@ -101,3 +101,21 @@ def test_a_models_labels_are_not_passed_off_as_human_codes(labels, audited, tmp_
     texts = [report.summary(), " ".join(report.data["codes"]["notes"])]
     for text in texts + ([(output / "report.html").read_text()] if output else []):
         assert text.count(warning or "codes are a model") == bool(warning)
+
+
+@pytest.mark.parametrize("blanks", [True, False])
+def test_a_part_coded_sample_is_warned_of_beside_the_finding(labels, answer, tmp_path, blanks):
+    rows = answer(draw_sample(labels, 200))
+    rows.to_csv(tmp_path / "whole.csv", index=False)
+    assert corrector(labels, tmp_path / "whole.csv").describe()["warnings"] == []
+    rows.loc[12:, "code"] = None
+    (rows if blanks else rows[:12]).to_csv(tmp_path / "part.csv", index=False)
+    opening = build_report(labels, codes=tmp_path / "part.csv").summary().partition("Rates, with")[0]
+    assert "Only 12 of the 200 sampled turns" in opening and "too few to trust" in opening
+
+
+def test_a_rate_that_the_codes_cannot_correct_says_so(labels, audited, tmp_path):
+    table, truth = audited
+    truth[table["domain"] != "health"].sample(200, random_state=0).to_csv(tmp_path / "codes.csv", index=False)
+    lines = build_report(labels, codes=tmp_path / "codes.csv").summary().splitlines()
+    assert next(line for line in lines if "health" in line).endswith(") uncorrected")
