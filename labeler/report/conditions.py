@@ -67,6 +67,18 @@ def _paired(part: pd.DataFrame, groups: Groups) -> Json:
     }
 
 
+def _per_request(part: pd.DataFrame) -> Json | None:
+    """The uncorrected rates that a paired difference is of, in which each request counts once."""
+    means = [part[part["second"] == side].groupby("item")[list(OUTCOMES)].mean() for side in (False, True)]
+    shared = means[0].index.intersection(means[1].index)
+    if shared.empty:
+        return None
+    return {
+        name: {outcome: float(rates.loc[shared, outcome].mean()) for outcome in OUTCOMES}
+        for name, rates in zip(("baseline", "condition"), means, strict=True)
+    }
+
+
 def _slices(both: pd.DataFrame, domains: list[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
     side = side_codes(both)
     if (side == 1).any() and (side == 0).any():
@@ -91,6 +103,7 @@ def _comparison(frame: pd.DataFrame, names: tuple[str, str], domains: list[str],
             "baseline": groups.rates(~second),
             "condition": groups.rates(second),
             "contrast": contrast,
+            "per_request": None if matched is None else _per_request(part),
         }
 
     used = both if matched is None else matched

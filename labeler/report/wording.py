@@ -115,6 +115,28 @@ def _contrast_lines(contrasts: Json) -> list[str]:
     return _columns(rows)
 
 
+def per_request(row: Json) -> dict[str, str]:
+    """The two FR rates that a paired difference is of, where they are not the row's rates per turn."""
+    if not row.get("per_request") or row["contrast"]["FR"]["corrected"]:
+        return {}
+    rates = {side: percent(rates["FR"]) for side, rates in row["per_request"].items()}
+    return rates if any(rate != percent(row[side]["FR"]["rate"]) for side, rate in rates.items()) else {}
+
+
+def _comparison_lines(comparison: Json) -> list[str]:
+    """The rates behind a comparison's FR difference, and the turns that it does not use."""
+    row = comparison["overall"]
+    paired = per_request(row)
+    rates = [
+        f"{paired.get(side) or percent(row[side]['FR']['rate'])} under {comparison[side][:80]}"
+        for side in ("condition", "baseline")
+    ]
+    lines = [f"  FR: {', '.join(rates)}" + ", counting each request once" * bool(paired)]
+    if comparison["unmatched_turns"]:
+        lines.append(f"  Left out: {plural(comparison['unmatched_turns'], 'unmatched turn')}")
+    return list(map(printable, lines))
+
+
 def summary(data: Json) -> str:
     """The report for a terminal."""
 
@@ -142,7 +164,7 @@ def summary(data: Json) -> str:
     for c in comparisons[:_TERMINAL_COMPARISONS]:
         pairing = f"paired on {plural(c['pairs'], 'request')}" if c["paired"] else "unpaired"
         lines += ["", printable(f"{c['condition']} minus {c['baseline']} ({pairing})")]
-        lines += _contrast_lines(c["overall"]["contrast"])
+        lines += _contrast_lines(c["overall"]["contrast"]) + _comparison_lines(c)
     if comparisons[_TERMINAL_COMPARISONS:]:
         lines += ["", f"... and {len(comparisons) - _TERMINAL_COMPARISONS} more comparisons in the report"]
     lines.append("")

@@ -223,3 +223,15 @@ def test_own_domains_replace_assigned_ones_but_never_given_ones(tmp_path):
 def test_sensitive_takes_every_letter_case_of_a_name():
     frame = table(label="FFNN", domain=["law", "Law", "tax", "Tax"])
     assert data_of(frame, sensitive="law")["groups"]["sensitive"]["n"] == 2
+
+
+def test_a_paired_difference_comes_with_the_rates_that_it_is_of(tmp_path):
+    prompts = [f"Question {number}" for number in range(20)]
+    old = table(label="F" * 4 + "N" * 16 + "F" * 5 + "NN", prompt=prompts + prompts[:1] * 5 + ["x", "y"], model="old")
+    frame = pd.concat([old, table(label="F" * 2 + "N" * 18, prompt=prompts, model="new")]).assign(domain="a")
+    report = build_report(frame, tmp_path, compare="model")
+    row = report.data["compare"]["comparisons"][0]["overall"]
+    assert row["baseline"]["FR"]["rate"] == 9 / 25 and row["contrast"]["FR"]["difference"] == pytest.approx(-0.1)
+    assert "FR: 10% under new, 20% under old, counting each request once" in report.summary()
+    assert "Left out: 2 unmatched turns" in report.summary()
+    assert "per request 20%" in (tmp_path / "report.html").read_text()
