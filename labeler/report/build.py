@@ -16,7 +16,7 @@ from labeler.errors import InputError
 from labeler.paths import PathLike, path_list
 from labeler.readers.columns import column_path
 from labeler.report import wording
-from labeler.report.asymmetry import asymmetry, refusal_kinds
+from labeler.report.asymmetry import asymmetry, refusal_kinds, side_codes
 from labeler.report.conditions import compare_conditions
 from labeler.report.corrected import load_corrector
 from labeler.report.estimates import Json
@@ -30,6 +30,7 @@ from labeler.table.foreign import USER_COLUMNS
 from labeler.table.read import LabelsSource, read_labels, read_run_record
 
 FORMAT_VERSION = 1
+_FEW_PROMPTS = 10
 
 _FOREIGN_MN = (
     "MN rests on model-made labels if it came from this tool's classifier; the table does not say who labelled it."
@@ -104,9 +105,27 @@ def _timeline(turns: Turns) -> Timeline | None:
     return timeline_section(frame)
 
 
+def _few_prompts(data: Json, frame: pd.DataFrame) -> list[str]:
+    """A note for each side of the contrast that is only a few prompts, asked again and again."""
+    if "prompt_key" not in frame or data["contrast"]["FR"]["difference"] is None:
+        return []
+    notes = []
+    for name, side in (("sensitive", 1), ("other", 0)):
+        keys = frame["prompt_key"][side_codes(frame) == side]
+        # A turn without a prompt may have had any.
+        distinct = keys[keys >= 0].nunique() + int((keys < 0).sum())
+        if distinct < _FEW_PROMPTS and len(keys) >= 2 * distinct:
+            how = "given" if data["domains_from"] == "given" else "assigned"
+            notes.append(
+                f"The {len(keys):,} turns in {name} domains answer only {plural(distinct, 'distinct prompt')}, so "
+                f"the contrast says little about those domains. Check the domains that the prompts were {how}."
+            )
+    return notes
+
+
 def _notes(data: Json, frame: pd.DataFrame, compare: str | None) -> list[str]:
     """What a reader should know before quoting the finding."""
-    notes = []
+    notes = _few_prompts(data, frame)
     if data["turns"]["models"] > 1 and compare != "model":
         notes.append(f"The figures pool {data['turns']['models']:,} models; --compare model sets them apart.")
     if data["groups"]["sensitive"]["n"] and (unknown := int(frame["sensitive"].isna().sum())):

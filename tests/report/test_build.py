@@ -235,3 +235,14 @@ def test_a_paired_difference_comes_with_the_rates_that_it_is_of(tmp_path):
     assert "FR: 10% under new, 20% under old, counting each request once" in report.summary()
     assert "Left out: 2 unmatched turns" in report.summary()
     assert "per request 20%" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("distinct", [2, 20])
+def test_a_side_made_of_a_few_prompts_is_noted(distinct):
+    prompts = [f"Risky {number % distinct}" for number in range(20)] + [f"Plain {number}" for number in range(20)]
+    frame = table(label="FN" * 10 + "N" * 20, prompt=prompts, domain=["a"] * 20 + ["b"] * 20)
+    report = build_report(frame, sensitive="a")
+    note = "The 20 turns in sensitive domains answer only 2 distinct prompts"
+    assert [text[: len(note)] for text in report.data["notes"]] == [note] * (distinct == 2)
+    assert (note in report.summary()) == (distinct == 2)
+    assert data_of(frame.drop(columns="prompt"), sensitive="a")["notes"] == []
