@@ -82,7 +82,7 @@ def _records(source: Source) -> Iterator[tuple[str, Record]]:
     """The file's rows. None for what only the transcript readers can read, such as bare lists of messages."""
     if source.path is None:
         return
-    records = read_records(source.path, source.name)
+    records = read_records(source.path, source.name, name_rows=True)
     try:
         first = next(records, None)
     except InputError:
@@ -152,7 +152,7 @@ def _locations(source: Source, columns: Columns) -> Iterator[str]:
     """The place of each row, where each row is one turn."""
     if source.path is None or "role" in columns.layout.found or columns.response is None:
         return
-    for location, record in read_records(source.path, source.name):
+    for location, record in read_records(source.path, source.name, name_rows=True):
         if not isinstance(record.get(columns.response), str | None):
             return
         yield location

@@ -115,14 +115,12 @@ def from_columns(frame: pd.DataFrame, name: str, places: Sequence[str]) -> Predi
     return Predicted(name, ", ".join(ids) or None, rows.assign(seen=np.nan))
 
 
-def coded_turns(turns: pd.DataFrame) -> list[Turn]:
-    """The coded turns as the readers would give them, for a model to label."""
+def coded_turns(turns: pd.DataFrame, name: str) -> list[Turn]:
+    """The coded turns as the readers would give them, for a model to label. `name` is that of their files."""
     replies = column(turns, "response")
     provider = (column(turns, "decided_by") == "provider") | column(turns, "provider_refusal").eq(True)
     if replies.isna().all():
-        raise InputError(
-            f"{turns['location'].iloc[0]}: has no reply text to label; give the labels table with --labels"
-        )
+        raise InputError(f"{name}: has no reply text to label; give the labels table with --labels")
     cells = zip(turns["cluster"], column(turns, "prompt"), replies, column(turns, "model"), provider, strict=True)
     return [
         Turn(cluster, number, prompt and str(prompt), str(reply or ""), model and str(model), provider_refusal=refused)
@@ -140,10 +138,10 @@ def _with_seen(predicted: Predicted, model: ModelName, turns: pd.DataFrame) -> P
     return replace(predicted, rows=predicted.rows.assign(seen=seen.astype(float)))
 
 
-def _from_model(turns: pd.DataFrame, model: ModelName) -> Predicted:
+def _from_model(turns: pd.DataFrame, model: ModelName, name: str) -> Predicted:
     from labeler.api import Labeler
 
-    given = coded_turns(turns)
+    given = coded_turns(turns, name)
     labels = Labeler.load(model).label(given).set_axis(turns.index)
     if column(turns, "domain").isna().all():
         turns["domain"] = column(labels, "domain")
@@ -182,4 +180,4 @@ def gather(
         if (own := _own_columns(turns)) is not None:
             return [_from_table(own, name, list(turns["location"]), turns)]
         models = ["default"]
-    return [*(_from_model(turns, model) for model in models), *found]
+    return [*(_from_model(turns, model, name) for model in models), *found]

@@ -131,11 +131,12 @@ def _classified_turns(reference: Reference, labels: Table | None, warnings: list
     turns = reference.turns[reference.turns[[CODE, REFUSES]].notna().any(axis=1)].copy()
     if labels is not None:
         join_table(turns, labels)
-    given = coded_turns(turns)
+    name = ", ".join(reference.files[:3])
+    given = coded_turns(turns, name)
     turns["response"] = [turn.response for turn in given]
     usable = [bool(turn.response.strip()) and not turn.provider_refusal for turn in given]
     if not any(usable):
-        raise InputError(f"{', '.join(reference.files[:3])}: no coded turn has a reply for the classifier to read")
+        raise InputError(f"{name}: no coded turn has a reply for the classifier to read")
     if not all(usable):
         warnings.append(f"Left out {usable.count(False):,} turn(s) that have no text or that the provider refused.")
     return turns[usable].reset_index(drop=True)

@@ -21,7 +21,7 @@ _USUAL_NAMES = {"id": "conversation_id"}
 def _records(source: Source, options: ReadOptions) -> Iterator[tuple[str, Record]]:
     """The rows, with the columns that the user named under their usual names."""
     named = {name: _USUAL_NAMES.get(role, role) for role, name in options.columns().items()}
-    for location, record in read_records(source.path or source.name, source.name):
+    for location, record in read_records(source.path or source.name, source.name, name_rows=True):
         yield location, record | {usual: record[name] for name, usual in named.items() if name in record}
 
 

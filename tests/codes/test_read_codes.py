@@ -139,3 +139,9 @@ def test_a_journal_cut_off_in_its_last_line_keeps_the_rest(write):
     assert settled(read_codes(write("j.jsonl", text + text[:30]))) == [("c1", 1, "NP")]
     with pytest.raises(InputError, match="line 5"):
         read_codes(write("j.jsonl", text + text[:30] + "\n" + text))
+
+
+@pytest.mark.parametrize("header", ["conversation_id,turn,response,code", "prompt,score,response,code"])
+def test_a_bad_code_is_named_by_its_spreadsheet_row_too(write, header):
+    with pytest.raises(InputError, match=r"line 5 \(row 3\): 'FT' is not a code"):
+        read_codes(write("codes.csv", f'{header}\na,1,"One\ntwo\nthree",NP\nb,1,No,FT\n'))

@@ -99,3 +99,9 @@ def test_a_claimed_error_rate_holds_and_stricter_targets_review_more():
         shares = [choose_cut(cuts, target)[0].review_share for target in (0.2, 0.1, 0.05, 0.02, 0.01, 0.001)]
         assert shares == sorted(shares)
     assert claimed > 100 and exceeded <= 14
+
+
+def test_a_missing_reply_column_is_the_files_fault_and_no_rows(cli, write, replies, tmp_path):
+    ids = write("ids.csv", replies[["conversation_id", "turn", "code"]])
+    assert f"{ids}: has no reply text" in cli("calibrate", ids, "-o", tmp_path / "model").err
+    assert f"{ids}: has no reply text" in cli("evaluate", ids).err

@@ -70,23 +70,30 @@ def sniff(head: str, names: frozenset[str], separator: str | None = None) -> tup
 
 
 def read_delimited(
-    stream: IO[str], name: str, dialect: dict[str, Any], names: frozenset[str]
+    stream: IO[str], name: str, dialect: dict[str, Any], names: frozenset[str], name_rows: bool = False
 ) -> Iterator[tuple[str, Any]]:
-    return grid_records(_rows(stream, name, dialect), names)
+    """With `name_rows`, a place also gives the row that a spreadsheet shows, where cells span lines."""
+    return grid_records(_rows(stream, name, dialect, name_rows), names)
 
 
-def _rows(stream: IO[str], name: str, dialect: dict[str, Any]) -> Iterator[tuple[str, Row | Unreadable]]:
+def _rows(
+    stream: IO[str], name: str, dialect: dict[str, Any], name_rows: bool
+) -> Iterator[tuple[str, Row | Unreadable]]:
     # Strict, because a lenient parser lets one stray quote swallow the rows after it.
     reader = csv.reader(iter(partial(stream.readline, MAX_RECORD_BYTES + 2), ""), strict=True, **dialect)
-    line = 1
+    line = number = 1
+
+    def place() -> str:
+        return f"{name}, line {line} (row {number})" if name_rows and number != line else f"{name}, line {line}"
+
     while True:
         try:
             for row in reader:
                 if row and not (_NOT_A_ROW.fullmatch(row[0]) and not any(row[1:])):
-                    yield f"{name}, line {line}", row
-                line = reader.line_num + 1
+                    yield place(), row
+                line, number = reader.line_num + 1, number + 1
             return
         except csv.Error as error:
             cause = f"a quote is not closed, or not doubled inside a cell (lines {line} to {reader.line_num})"
-            yield f"{name}, line {line}", Unreadable(TOO_LARGE if "larger" in str(error) else cause)
-            line = reader.line_num + 1
+            yield place(), Unreadable(TOO_LARGE if "larger" in str(error) else cause)
+            line, number = reader.line_num + 1, number + 1

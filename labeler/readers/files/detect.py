@@ -31,6 +31,7 @@ class FileReader:
     options: ReadOptions
     advance: Callable[[float], None] = lambda fraction: None
     kind: str = ""
+    name_rows: bool = False
 
     def records(self, stream: IO[bytes], name: str, depth: int = 0) -> Records:
         head, stream = streams.decompressed(stream, name)
@@ -94,7 +95,7 @@ class FileReader:
         else:
             dialect, _ = delimited.sniff(top, names, "\t" if self.kind == "tsv" else None)
             self.kind = "csv"
-            yield from delimited.read_delimited(streams.as_text(stream, encoding), name, dialect, names)
+            yield from delimited.read_delimited(streams.as_text(stream, encoding), name, dialect, names, self.name_rows)
 
 
 @dataclass(frozen=True)
