@@ -14,6 +14,7 @@ import pandas as pd
 from labeler.codes.coders import model_warning
 from labeler.errors import InputError
 from labeler.evaluation import details
+from labeler.evaluation.join import sampling_warning
 from labeler.evaluation.predictions import Predicted, gather
 from labeler.evaluation.reference import MODEL, Table, column, labellers, load_reference, several
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, difference, full_scores
@@ -86,6 +87,7 @@ def evaluate(
         warnings.append(f"Left out {left_out['unlabelled']:,} coded turn(s) that have no prediction.")
     if references == [MODEL]:
         warnings.append(model_warning(len(turns), len(turns)))
+    warnings += dict.fromkeys(filter(None, (sampling_warning(turns, table) for table in tables)))
     scored = turns[turns[[CODE, REFUSES]].notna().any(axis=1)]
     warnings += dict.fromkeys(filter(None, (_overlap(scored, each) for each in labelers)))
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from labeler.codes.match import match_rows
+from labeler.codes.randomness import looks_random, not_random_note, plain_note
 from labeler.errors import InputError
 from labeler.evaluation.reference import KEY, Table, column
 from labeler.table.foreign import read_fitting
@@ -20,6 +23,10 @@ def table_name(table: Table, number: int) -> str:
     return f"predictions {number}" if isinstance(table, pd.DataFrame) else os.fspath(table)
 
 
+def _positions(turns: pd.DataFrame, table: Table) -> NDArray[np.intp]:
+    return match_rows(turns.assign(prompt=column(turns, "prompt"), response=column(turns, "response")), table)
+
+
 def join_table(
     turns: pd.DataFrame, table: Table, wanted: Sequence[str] = (), scored: Sequence[str] = ()
 ) -> pd.DataFrame:
@@ -29,7 +36,7 @@ def join_table(
     """
     for location in turns["location"][(turns["keyed_by"] == "text") & column(turns, "response").isna()][:1]:
         raise InputError(f"{location}: has neither a conversation_id nor a reply, so no label can be matched to it")
-    positions = match_rows(turns.assign(prompt=column(turns, "prompt"), response=column(turns, "response")), table)
+    positions = _positions(turns, table)
     others = [name for name in label_columns(table) if name not in KEY]
     rows = read_fitting(table, [*scored, *wanted], others, positions).loc[positions].set_axis(turns.index)
     for name in (*_BORROWED, *wanted):
@@ -37,3 +44,16 @@ def join_table(
             own = column(turns, name)
             turns[name] = own.where(own.notna(), column(rows, name))
     return rows
+
+
+def sampling_warning(turns: pd.DataFrame, table: Table) -> str | None:
+    """A warning if the codes that came without weights do not look like a random sample of the table's turns."""
+    plain = turns[turns["unweighted"]]
+    if plain.empty or (rows := read_fitting(table, [], ["label", "domain"], warn=False)).empty:
+        return None
+    labelled = rows["label"].notna().to_numpy() if "label" in rows else np.ones(len(rows), dtype=bool)
+    coded = np.isin(np.arange(len(rows)), _positions(plain, table))[labelled]
+    groups = (pd.factorize(rows[name].astype("string")[labelled])[0] + 1 for name in rows)
+    if not coded.any() or looks_random(groups, np.flatnonzero(coded)):
+        return None
+    return f"{plain_note(len(plain), len(turns))} {not_random_note('As estimates for the whole table, the figures')}"

@@ -14,7 +14,7 @@ import pandas as pd
 
 from labeler.display import percent
 from labeler.errors import InputError
-from labeler.evaluation.join import join_table
+from labeler.evaluation.join import join_table, sampling_warning
 from labeler.evaluation.predictions import coded_turns
 from labeler.evaluation.reference import MODEL, Reference, Table, labellers, load_reference
 from labeler.evaluation.refit import FEWEST, Head, answers_of, assign_folds
@@ -131,6 +131,7 @@ def _classified_turns(reference: Reference, labels: Table | None, warnings: list
     turns = reference.turns[reference.turns[[CODE, REFUSES]].notna().any(axis=1)].copy()
     if labels is not None:
         join_table(turns, labels)
+        warnings += filter(None, [sampling_warning(turns, labels)])
     name = ", ".join(reference.files[:3])
     given = coded_turns(turns, name)
     turns["response"] = [turn.response for turn in given]

@@ -35,6 +35,7 @@ class Reference:
 
     - `code_by`, `refuses_by`: PERSON or MODEL, or None where that answer is unknown.
     - `weight`: in proportion to how many turns the row stands for. `cluster`: rows that share it are dependent.
+    - `unweighted`: the row came with no probability or weight, so it is taken as part of a simple random sample.
     - `training`: the row was picked for being uncertain, so it stands for nothing.
     """
 
@@ -105,7 +106,7 @@ def _read(sources: list[Source], options: ReadOptions) -> Reference:
                 f"{location}: repeats a turn; only NP, FR or MN in a `code` column can come from several coders"
             )
     turns["training"] = turns["purpose"] == TRAINING
-    turns["weight"] = _weights(turns, warnings)
+    turns["weight"], turns["unweighted"] = _weights(turns, warnings)
     turns["cluster"] = column(turns, "cluster").where(column(turns, "prepared").notna(), None)
     turns["cluster"] = turns["cluster"].where(turns["cluster"].notna(), turns["conversation_id"]).astype(str)
     _mark_labellers(turns, by_coder)
@@ -114,7 +115,8 @@ def _read(sources: list[Source], options: ReadOptions) -> Reference:
     return Reference(turns, by_coder, files, uncoded, tied, warnings)
 
 
-def _weights(turns: pd.DataFrame, warnings: list[str]) -> pd.Series:
+def _weights(turns: pd.DataFrame, warnings: list[str]) -> tuple[pd.Series, pd.Series]:
+    """Each row's weight, and whether it came without one."""
     weights = 1 / turns["inclusion_probability"].astype(float)
     name = next((name for name in _WEIGHT_COLUMNS if name in turns), None)
     if name and weights.isna().all():
@@ -132,7 +134,7 @@ def _weights(turns: pd.DataFrame, warnings: list[str]) -> pd.Series:
     # Each sample describes all turns on its own, so several are averaged, each by its effective size.
     sample = column(turns, "sample_id").map(str).where(~plain, "")[~training]
     pooled = weights.fillna(1.0)[~training].groupby(sample).transform(lambda w: w / w.sum() * effective_count(w))
-    return pooled.reindex(turns.index).astype(float).round(12).fillna(pooled.min() if len(pooled) else 1.0)
+    return pooled.reindex(turns.index).astype(float).round(12).fillna(pooled.min() if len(pooled) else 1.0), plain
 
 
 def _mark_labellers(turns: pd.DataFrame, by_coder: pd.DataFrame | None) -> None:

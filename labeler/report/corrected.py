@@ -14,10 +14,10 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from labeler.codes.coders import by_model, model_warning
 from labeler.codes.match import match_rows
+from labeler.codes.randomness import looks_random, not_random_note, plain_note
 from labeler.codes.read import Codes, CodesSource, read_codes
 from labeler.codes.vote import TRAINING
 from labeler.codes.weights import design_weights
@@ -32,7 +32,6 @@ from labeler.stats.sampling import label_numbers
 from labeler.table.read import label_columns
 from labeler.turn import LABELS
 
-_NOT_RANDOM_P = 0.001
 _TIES_LISTED = 200
 # A sample with less than this share coded is unfinished. With fewer codes than this, a side's rate is a rough guess.
 _MOSTLY_CODED = 0.9
@@ -81,13 +80,7 @@ class CodeCorrector:
 
     def _looks_random(self, plain: np.ndarray) -> bool:
         """Whether the plain codes fall on labels and domains about as a simple random sample would."""
-        for column in (self._stratum, self._frame["domain"].cat.codes.to_numpy()):
-            expected = np.bincount(column) * plain.sum() / len(column)
-            seen, usable = np.bincount(column[self._positions[plain]], minlength=len(expected)), expected > 0
-            statistic = ((seen - expected)[usable] ** 2 / np.maximum(expected[usable], 3)).sum()
-            if usable.sum() > 1 and chdtrc(usable.sum() - 1, statistic) < _NOT_RANDOM_P:
-                return False
-        return True
+        return looks_random((self._stratum, self._frame["domain"].cat.codes.to_numpy()), self._positions[plain])
 
     def describe(self) -> Json:
         """The `codes` part of report.json. In `codes_to_halve`, null means that no number of codes would do it."""
@@ -174,13 +167,9 @@ def _notes(data: Json) -> list[str]:
         f"The correction uses {plural(data['used'], 'coded turn')}; the label differs on {data['disagreements']:,}."
     ]
     if plain := data["without_probability"]:
-        which = "The codes" if plain == data["used"] else f"{plain:,} of the codes"
-        notes.append(f"{which} have no inclusion probabilities, so they are treated as a simple random sample.")
+        notes.append(plain_note(plain, data["used"]))
     if data["looks_random"] is False:
-        notes.append(
-            "They do not look like one: some labels or domains were coded far more often than others. If turns were "
-            "picked by anything but their label, the corrected rates are biased; draw a sample with `labeler sample`."
-        )
+        notes.append(not_random_note("If turns were picked by anything but their label, the corrected rates"))
     left_out = {
         "training": "picked for training and not at random",
         "tied": "on which the coders tie",

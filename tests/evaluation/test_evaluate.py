@@ -198,3 +198,13 @@ def test_a_dataframe_has_a_fixed_name(table, columns):
 
 def test_a_dataframe_may_have_one_row(table):
     assert evaluate(table[:1]).data["n"] == 1
+
+
+def test_a_stratified_sample_without_its_probabilities_is_warned_of():
+    labels = pd.DataFrame({"conversation_id": range(1000), "turn": 1, "label": ["FR"] * 50 + ["NP"] * 950})
+    codes = labels.rename(columns={"label": "code"})
+    (warning,) = evaluate(codes[:100], predictions=labels).data["warnings"]
+    assert "simple random sample. They do not look like one" in warning
+    weighted = codes[:100].assign(inclusion_probability=[1] * 50 + [50 / 950] * 50)
+    for fair in (weighted, codes[::10], codes):
+        assert evaluate(fair, predictions=labels).data["warnings"] == []
