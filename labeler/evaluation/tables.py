@@ -61,6 +61,18 @@ def figure_rows(name: str, columns: list[Data | None]) -> list[list[str]]:
     ]
 
 
+def _one_sided_classes(block: Data) -> list[str]:
+    """Why macro-F1 can be low where accuracy is high."""
+    present = {name: s for name, s in (block["per_class"] or {}).items() if s["support"] or s["predicted"]}
+    return [
+        (f"No turn is labelled {name}" if scores["support"] else f"No turn is coded {name}")
+        + f", against {scores['support'] or scores['predicted']:,} {'coded' if scores['support'] else 'labelled'} so. "
+        f"Its F1 is therefore 0, and holds macro-F1, the mean of {len(present)} classes, down: read F1 by class."
+        for name, scores in present.items()
+        if not (scores["support"] and scores["predicted"])
+    ]
+
+
 def overall(block: Data) -> Grid:
     found = questions(block)
     columns = [{**scores, "macro_f1": scores.get("macro_f1") or scores["f1"]} for scores in found.values()]
@@ -69,7 +81,8 @@ def overall(block: Data) -> Grid:
         rows[1][0] = "Macro-F1, or F1"
     lacking = not any(scores["calibration"] for scores in columns)
     header = ["", *(f"{QUESTIONS[name]} ({scores['n']:,} turns)" for name, scores in found.items())]
-    return Grid("Overall", header, rows, "The predictions have no probabilities to check." * lacking)
+    notes = _one_sided_classes(block) + ["The predictions have no probabilities to check."] * lacking
+    return Grid("Overall", header, rows, " ".join(notes))
 
 
 def classes(block: Data) -> Grid:
@@ -106,6 +119,16 @@ def verdict(difference: Data, first: str, second: str) -> str:
     )
 
 
+def unseen_disagreements(difference: Data) -> str:
+    """Why a difference has an interval even where two labelers are right on the same turns."""
+    if difference["only_first_right"] or difference["only_second_right"]:
+        return ""
+    return (
+        "Both are right on the same turns. The differences still have intervals, which allow for disagreements that "
+        "the sample missed. That of F1 is wide when a class has few codes."
+    )
+
+
 def with_differences(rows: list[list[str]], difference: Data) -> list[list[str]]:
     """Add a column to `figure_rows`, whose first two figures are the ones that are compared."""
     cells = [figure(difference["accuracy"], "+.3f"), figure(difference.get("macro_f1") or difference["f1"], "+.3f")]
@@ -119,7 +142,8 @@ def comparisons(block: Data) -> list[Grid]:
             if difference:
                 rows = with_differences(figure_rows(name, [questions(b)[name] for b in (block, other)]), difference)
                 title = f"{QUESTIONS[name]}: A is {block['labeler']}, B is {other['labeler']}"
-                grids.append(Grid(title, ["", "A", "B", "A minus B"], rows, verdict(difference, "A", "B")))
+                note = f"{verdict(difference, 'A', 'B')} {unseen_disagreements(difference)}".rstrip()
+                grids.append(Grid(title, ["", "A", "B", "A minus B"], rows, note))
     return grids
 
 

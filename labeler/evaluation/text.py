@@ -97,9 +97,8 @@ def calibration_text(data: Data) -> str:
         if difference:
             rows = tables.figure_rows(name, [data["before"][name], data["after"][name]])
             title = f"{tables.QUESTIONS[name]} ({data['after'][name]['n']:,} turns)"
-            parts.append(
-                _grid(Grid(title, ["", "Before", "After", "Change"], tables.with_differences(rows, difference)))
-            )
+            rows, note = tables.with_differences(rows, difference), tables.unseen_disagreements(difference)
+            parts.append(_grid(Grid(title, ["", "Before", "After", "Change"], rows, note)))
     if (grid := _trade_off(data["review"])).rows:
         parts.append(_grid(grid))
     return "\n\n".join([*parts, _wrap(_review(data["review"])), f"Use the new model with --model {data['output']}"])

@@ -208,3 +208,13 @@ def test_a_stratified_sample_without_its_probabilities_is_warned_of():
     weighted = codes[:100].assign(inclusion_probability=[1] * 50 + [50 / 950] * 50)
     for fair in (weighted, codes[::10], codes):
         assert evaluate(fair, predictions=labels).data["warnings"] == []
+
+
+def test_an_uncoded_class_and_the_interval_of_no_difference_are_explained(table):
+    codes, labels = table[[*KEY, "code"]], table[[*KEY, "label"]]
+    plain = evaluate(codes, predictions=[labels, labels.assign(label=table.code)]).summary()
+    assert "No turn is" not in plain and "Both are right" not in plain
+    result = evaluate(codes.replace({"MN": "NP"}), predictions=[labels, labels])
+    for text in (" ".join(result.summary().split()), result.html()):
+        assert f"No turn is coded MN, against {(labels.label == 'MN').sum()} labelled so" in text
+        assert "allow for disagreements that the sample missed" in text
