@@ -84,6 +84,15 @@ def _trade_off(review: Data) -> Grid:
     return Grid("Thresholds", ["", "For review", "Error among the rest", "At most"], rows)
 
 
+def _advice(data: Data) -> str:
+    review, flag = data["review"], f"--model {data['output']}"
+    old, new = (data[stage][review["question"]]["calibration"]["brier"]["value"] for stage in ("before", "after"))
+    if new < old - 1e-9:
+        return f"Use the new model with {flag}"
+    keep = "Refitting did not improve the probabilities, so keep the model that you started from."
+    return keep + f"\nOnly if you want the review threshold above, use {flag}" * review["supported"]
+
+
 def calibration_text(data: Data) -> str:
     parts = [
         _wrap(
@@ -101,4 +110,4 @@ def calibration_text(data: Data) -> str:
             parts.append(_grid(Grid(title, ["", "Before", "After", "Change"], rows, note)))
     if (grid := _trade_off(data["review"])).rows:
         parts.append(_grid(grid))
-    return "\n\n".join([*parts, _wrap(_review(data["review"])), f"Use the new model with --model {data['output']}"])
+    return "\n\n".join([*parts, _wrap(_review(data["review"])), _advice(data)])

@@ -105,3 +105,14 @@ def test_a_missing_reply_column_is_the_files_fault_and_no_rows(cli, write, repli
     ids = write("ids.csv", replies[["conversation_id", "turn", "code"]])
     assert f"{ids}: has no reply text" in cli("calibrate", ids, "-o", tmp_path / "model").err
     assert f"{ids}: has no reply text" in cli("evaluate", ids).err
+
+
+def test_the_closing_advice_follows_the_result(replies, tmp_path):
+    result = calibrate(replies.replace({"code": {"MN": "NP"}}), tmp_path / "model", model="fast")
+    assert result.summary().endswith(f"Use the new model with --model {tmp_path / 'model'}")
+    result.data["before"], result.data["after"] = result.data["after"], result.data["before"]
+    for supported in (False, True):
+        result.data["review"]["supported"] = supported
+        text = result.summary()
+        assert "keep the model that you started from" in text and "Use the new model" not in text
+        assert ("--model" in text) == supported
