@@ -14,7 +14,9 @@ def review(
     ],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Where codes are added. Default: SAMPLE.codes.jsonl."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Where codes are added. Default: NAME.codes.jsonl for NAME.csv."
+        ),
     ] = None,
     coder: Annotated[str | None, typer.Option(metavar="NAME", help="Who is coding. Default: your login name.")] = None,
     port: Annotated[

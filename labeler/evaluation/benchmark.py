@@ -109,6 +109,7 @@ def evaluate(
     result = Evaluation(data)
     for path, text in [(path, result.json() if path.suffix.lower() == ".json" else result.html()) for path in targets]:
         write_text(path, text)
+        log.info("Wrote %s", path)
     return result
 
 

@@ -6,6 +6,7 @@ import getpass
 import logging
 import os
 import re
+import shlex
 import threading
 import webbrowser
 from contextlib import suppress
@@ -18,7 +19,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import orjson
 
-from labeler.codes.vote import Record
+from labeler.codes.vote import TRAINING, Record
 from labeler.errors import InputError
 from labeler.keys import text_key
 from labeler.output import refuse_overwrite
@@ -184,6 +185,24 @@ def open_review(
     return ReviewServer(valid_text(source.name), items, Journal(path, items), name, port)
 
 
+def _next_step(server: ReviewServer) -> str:
+    """What to run after the page is stopped."""
+    journal, codes = server.journal, shlex.quote(str(server.journal.path))
+    done = {coder: sum(answer != "skip" for _, answer in journal.answers(coder)) for coder in journal.coders()}
+    lines = ["Run the same command to carry on."] * (done.get(server.coder, 0) < len(server.items))
+    if not any(done.values()):
+        return lines[0]
+    if all(item["stored"]["purpose"] == TRAINING for item in server.items):
+        return "\n".join([*lines, f"To use the codes: labeler train {codes} -o my-model"])
+    return "\n".join(
+        [
+            *lines,
+            f"To measure the labeler: labeler evaluate {codes} --predictions LABELS",
+            f"To correct the rates: labeler report LABELS --codes {codes} -o report",
+        ]
+    )
+
+
 def serve_review(
     sample: str | os.PathLike[str],
     output: str | os.PathLike[str] | None = None,
@@ -206,4 +225,5 @@ def serve_review(
             for name in server.journal.coders():
                 coded = sum(answer != "skip" for _, answer in server.journal.answers(name))
                 log.info("%s has coded %s of %s turns.", name, f"{coded:,}", f"{len(server.items):,}")
+            log.info("%s", _next_step(server))
     return server.journal.path

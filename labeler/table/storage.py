@@ -122,7 +122,10 @@ def _partitions(folder: Path) -> list[Path]:
         and not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
     ]
     if not files:
-        raise InputError(f"{folder}: the folder holds no Parquet files; give the labels file itself")
+        raise InputError(
+            f"{folder}: the folder holds no Parquet files; give the labels file itself, "
+            "or for transcripts run `labeler label` first"
+        )
     return sorted(files, key=natural_order)
 
 
