@@ -119,8 +119,11 @@ def per_request(row: Json) -> dict[str, str]:
     """The two FR rates that a paired difference is of, where they are not the row's rates per turn."""
     if not row.get("per_request") or row["contrast"]["FR"]["corrected"]:
         return {}
-    rates = {side: percent(rates["FR"]) for side, rates in row["per_request"].items()}
-    return rates if any(rate != percent(row[side]["FR"]["rate"]) for side, rate in rates.items()) else {}
+    rates = {side: rates["FR"] for side, rates in row["per_request"].items()}
+    if all(abs(rate - row[side]["FR"]["rate"]) < 0.0005 for side, rate in rates.items()):
+        return {}
+    # Always with a decimal, so that a reader's subtraction gives the difference.
+    return {side: f"{rate:.1%}" if 0.01 < rate < 0.99 else percent(rate) for side, rate in rates.items()}
 
 
 def _comparison_lines(comparison: Json) -> list[str]:

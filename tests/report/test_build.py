@@ -232,9 +232,9 @@ def test_a_paired_difference_comes_with_the_rates_that_it_is_of(tmp_path):
     report = build_report(frame, tmp_path, compare="model")
     row = report.data["compare"]["comparisons"][0]["overall"]
     assert row["baseline"]["FR"]["rate"] == 9 / 25 and row["contrast"]["FR"]["difference"] == pytest.approx(-0.1)
-    assert "FR: 10% under new, 20% under old, counting each request once" in report.summary()
+    assert "FR: 10.0% under new, 20.0% under old, counting each request once" in report.summary()
     assert "Left out: 2 unmatched turns" in report.summary()
-    assert "per request 20%" in (tmp_path / "report.html").read_text()
+    assert "per request 20.0%" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize("distinct", [2, 20])
