@@ -126,7 +126,7 @@ def _terms(table: Floats, rows: Indices) -> Floats:
     return terms
 
 
-def _norms(squares: np.ndarray) -> Floats:
+def _norms(squares: Floats) -> Floats:
     return np.sqrt(squares + np.float32(NORM_FLOOR))[:, None]
 
 
@@ -148,7 +148,7 @@ class TfidfModel:
         rows = self._vocabulary.rows(words.grams).astype(np.intp)
         terms = _terms(self._sentences, rows)
         sums = np.add.reduceat(terms, words.sentence_starts)
-        scores = sums[:, :_SQUARE] / _norms(sums[:, _SQUARE])
+        scores = np.divide(sums[:, :_SQUARE], _norms(sums[:, _SQUARE]))
         refusal, meta = (best_sentences(words, scores[:, head]) for head in (REFUSES, META))
         early = words.sentence_starts - words.reply_starts[words.sentence_replies()] < _LATER_WORDS
         later = best_sentences(words, np.maximum(scores[:, REFUSES], scores[:, META]) - np.float32(1e3) * early)
