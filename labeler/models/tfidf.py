@@ -29,7 +29,7 @@ NORM_FLOOR = 300.0
 # A later sentence with this score makes a refusal as likely as not, however helpful the opening was.
 _LATE_REFUSAL = 4.5
 _SQUARE = 2  # The column of the sentence table that holds idf squared, which sums to a squared norm.
-_BATCH_CHARACTERS = 400_000
+_BATCH_CHARACTERS = 200_000
 
 
 def slots(hashes: NDArray[np.uint32], bits: int) -> NDArray[np.uint32]:

@@ -60,6 +60,7 @@ def forked(work: Work, count: int) -> Iterator[Work]:
     finally:
         for process in processes:
             process.kill()
+        for process in processes:
             process.join()
         if not was_frozen:
             gc.unfreeze()

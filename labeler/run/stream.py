@@ -22,7 +22,7 @@ from labeler.run.threads import ordered_map
 from labeler.table.extras import EXTRA, Columns, encode
 from labeler.turn import Turn
 
-_CHUNK_TURNS = {"fast": 512, "cascade": 128, "encoder": 64}
+_CHUNK_TURNS = {"fast": 1024, "cascade": 128, "encoder": 64}
 _GPU_CHUNK_TURNS = 2048
 _CHUNK_CHARACTERS = 4_000_000
 _COPIED = ("conversation_id", "turn", "prompt", "response", "model", "timestamp", "status", "truncated", "code")

@@ -41,13 +41,13 @@ def whole_run(source, tmp_path, ending, **arguments):
 
 
 def fill_disk(cli, monkeypatch, *command):
-    """Run until the fifth batch is half written."""
+    """Run until the third batch is half written."""
     real, calls = Spool.append, []
 
     def append(self, digest, batch):
         calls.append(1)
         real(self, digest, batch)
-        if len(calls) == 5:
+        if len(calls) == 3:
             self._file.truncate(self._file.tell() - 999)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -61,8 +61,8 @@ def fill_disk(cli, monkeypatch, *command):
     "owner, name, nth, number, ending, reused",
     [
         ("labeler.run.spool:Spool", "append", 1, signal.SIGKILL, ".csv", None),
-        ("labeler.run.spool:Spool", "append", 5, signal.SIGKILL, ".parquet", "2,048"),
-        ("labeler.run.spool:Spool", "append", 7, signal.SIGINT, ".jsonl", "3,072"),
+        ("labeler.run.spool:Spool", "append", 3, signal.SIGKILL, ".parquet", "2,048"),
+        ("labeler.run.spool:Spool", "append", 4, signal.SIGINT, ".jsonl", "3,072"),
         ("labeler.table.extras", "unpack", 2, signal.SIGKILL, ".parquet", "4,500"),
     ],
 )
