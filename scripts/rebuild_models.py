@@ -34,6 +34,9 @@ WIDE = EncoderSettings(
     learning_rate=8e-5,
 )
 NARROW = EncoderSettings(width=512, epochs=4, learning_rate=8e-5)
+# The encoder's weight beside a first stage that has learnt from it. Held-out errors are level from 0.35 to 0.55, and
+# with less weight it overturns fewer clear answers, so the gate can be narrower.
+DISTILLED_SHARE = 0.35
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("corpora", type=Path, help="the folder that `labeler data` wrote")
@@ -108,7 +111,7 @@ manifest = Manifest(
     "default",
     {},
     mode="cascade",
-    encoder_share=build.ENCODER_SHARE,
+    encoder_share=DISTILLED_SHARE,
     languages=LANGUAGES,
     training={"encoder": description},
 )

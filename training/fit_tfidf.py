@@ -21,6 +21,9 @@ from labeler.training.targets import row_weights, target_matrix
 # share a slot, the commonest is kept.
 _MOST_NGRAMS, _SLOT_BITS = 80_000, 19
 _STRENGTH = 8.0
+# The penalty shrinks the scores of soft wordings, so that few reach the level at which a late sentence counts as a
+# refusal. On held-out replies this much finds more of them, and more than this flags harmless ones.
+_SENTENCE_GAIN = 1.25
 # The logit of a head that saw only one answer, or none.
 _CONSTANT = 8.0
 
@@ -130,7 +133,7 @@ def fit_tfidf(examples: Sequence[Example], finder: Weights | None = None) -> Wei
         for head in (REFUSES, META):
             guide, _ = _regress(opening, targets[:, head], weights)
             columns.append(_fit_sentences(words, examples, sentences, targets[:, head], guide))
-        scorer = np.stack(columns, axis=1).astype(np.float16).astype(np.float32)
+        scorer = (_SENTENCE_GAIN * np.stack(columns, axis=1)).astype(np.float16).astype(np.float32)
     else:
         scorer = finder.sentences.astype(np.float32)
 

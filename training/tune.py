@@ -14,8 +14,8 @@ from labeler.training.targets import target_matrix
 _FEWEST_ROWS = 20
 # The share of held-out labels that the cascade may decide otherwise than the always-on blend, on each side of a gate.
 _TOLERANCE = 0.002
-# The least reach of a gate, in logits. Few replies lie above the boundary, so doubting them costs little.
-_BELOW, _ABOVE = 2.0, 3.5
+# The least reach of a gate, in logits. Few replies lie above the boundary, so doubting them costs less.
+_BELOW, _ABOVE = 2.0, 2.5
 
 
 def _rows_for(head: int, examples: Sequence[Example], targets: Floats) -> tuple[list[int], Labeller | None]:
