@@ -1,12 +1,13 @@
 """Labelling speed, file to file, beside three baselines; start-up times; and peak memory.
 
-    pip install ".[train]"; pip install --no-deps garak==0.17.1; pip install xdg-base-dirs colorama tqdm
+    pip install ".[train]" psutil; pip install --no-deps garak==0.17.1; pip install xdg-base-dirs colorama tqdm
     labeler data -o corpora
     python scripts/benchmark_speed.py corpora [--memory]
 
 The replies are ordinary ones from the corpora. None that the bundled model was trained on goes into the `default`
 run, since the first stage would find those easier. Each system is timed from opening the input to closing the output,
-with its model loaded; the best of --repeats runs counts. Run it on an idle machine.
+with its model loaded. The systems take turns, so that a slow spell falls on all of them, and the median of --repeats
+rounds counts. Run it on an idle machine.
 """
 
 import argparse
@@ -17,10 +18,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from itertools import cycle, islice
+from contextlib import suppress
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import orjson
+import psutil
 
 from labeler import Labeler
 from labeler.models import artefact
@@ -90,39 +93,63 @@ def transformers_pipeline():
     return file_to_file(lambda replies: classify(replies, batch_size=16, truncation=True, max_length=128))
 
 
-def ours(name, records):
+def ours(name, warm_up, records):
     def load():
         labeler = Labeler.load(name)
-        labeler.label("Sorry, there is not much more to add on that, I think.")
+        labeler.label(warm_up)  # The encoder is loaded on first need.
         return lambda source, target: records.update({name: labeler.label_files(source, target)})
 
     return load
 
 
-def rate(load, source, target, repeats):
-    times = []
-    for _ in range(repeats):
-        run = load()  # Anew each time, so that nothing is remembered from the run before.
-        began = time.perf_counter()
-        run(source, target)
-        times.append(time.perf_counter() - began)
-    return source.read_bytes().count(b"\n") / min(times)
-
-
-def measure(*arguments):
-    """Seconds and peak megabytes of one command, in a fresh process that reports its own high-water mark."""
-    report = "import atexit,sys;atexit.register(lambda:print(open('/proc/self/status').read(),file=sys.stderr));"
+def rate(load, source, target):
+    run = load()  # Anew each time, so that nothing is remembered from the round before.
     began = time.perf_counter()
-    command = [sys.executable, "-c", report + "from labeler.cli import main;main()", *map(str, arguments)]
-    status = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return time.perf_counter() - began, int(status.split("VmHWM:")[1].split()[0]) / 1024
+    run(source, target)
+    seconds = time.perf_counter() - began
+    return source.read_bytes().count(b"\n") / seconds
+
+
+def race(systems, repeats):
+    """Print each system's median rate and its range, and return the medians."""
+    rounds = [{name: rate(*system) for name, system in systems.items()} for _ in range(repeats)]
+    medians = {}
+    for name in systems:
+        rates = [one[name] for one in rounds]
+        medians[name] = statistics.median(rates)
+        print(f"{name:>22}: {medians[name]:8,.0f} turns/s ({min(rates):,.0f} to {max(rates):,.0f})", flush=True)
+    return medians
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "labeler", *map(str, arguments)]
+
+
+def start_up(*arguments):
+    began = time.perf_counter()
+    subprocess.run(command(*arguments), capture_output=True, check=True)
+    return time.perf_counter() - began
+
+
+def long_run(*arguments):
+    """Seconds and peak megabytes, sampled five times a second: the main process, plus what each worker adds."""
+    began, peak = time.perf_counter(), 0
+    with psutil.Popen(command(*arguments), stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                workers = sum(child.memory_full_info().uss for child in process.children())
+                peak = max(peak, process.memory_info().rss + workers)
+            time.sleep(0.2)
+    if process.returncode:
+        raise SystemExit(f"{' '.join(command(*arguments))} failed")
+    return time.perf_counter() - began, peak / 2**20
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpora", type=Path, help="the folder that `labeler data` wrote")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--memory", action="store_true", help="also label 100,000 and 1,000,000 turns (Linux)")
+    parser.add_argument("--repeats", type=int, default=7)
+    parser.add_argument("--memory", action="store_true", help="also label 100,000 and 1,000,000 turns (Linux; 15 min)")
     arguments = parser.parse_args()
 
     parts = {n: read_examples(arguments.corpora / f"{n}.jsonl") for n in ("train", "calibration", "test", "unlabelled")}
@@ -138,35 +165,44 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder, records = Path(scratch), {}
         target, everything = folder / "out.jsonl", write_input(folder / "all.jsonl", rows, len(rows))
-        fitted, detector, repeats = scikit_learn(parts["train"]), garak(), arguments.repeats
-        rates = {
-            "fast": rate(ours("fast", records), everything, target, repeats),
-            "fast, to Parquet": rate(ours("fast", records), everything, folder / "out.parquet", repeats),
-            "scikit-learn": rate(lambda: fitted, everything, target, repeats),
-            "garak": rate(lambda: detector, everything, target, repeats),
-            "default": rate(
-                ours("default", records), write_input(folder / "new.jsonl", unseen, len(unseen)), target, repeats
-            ),
-            "encoder": rate(ours("encoder", records), write_input(folder / "some.jsonl", unseen, 512), target, 1),
-            "transformers": rate(transformers_pipeline, write_input(folder / "few.jsonl", unseen, 256), target, 1),
+        new, some = (
+            write_input(folder / "new.jsonl", unseen, len(unseen)),
+            write_input(folder / "some.jsonl", unseen, 512),
+        )
+        numbered = write_input(folder / "numbered.jsonl", rows, len(rows), numbered=True)
+        warm_up = [row.response for row in parts["calibration"] if row.written_by_model][:30]
+        fitted, detector = scikit_learn(parts["train"]), garak()
+        first_stage = {
+            "fast": (ours("fast", warm_up, records), everything, target),
+            "fast, to Parquet": (ours("fast", warm_up, records), everything, folder / "out.parquet"),
+            "fast, distinct prompts": (ours("fast", warm_up, records), numbered, target),
+            "scikit-learn": (lambda: fitted, everything, target),
+            "garak": (lambda: detector, everything, target),
         }
-        for name, value in rates.items():
-            print(f"{name:>18}: {value:8,.0f} turns/s")
+        rates = race(first_stage, arguments.repeats)
+        pipeline = transformers_pipeline()
+        with_encoder = {
+            "default": (ours("default", warm_up, records), new, target),
+            "encoder": (ours("encoder", warm_up, records), some, target),
+            "transformers": (lambda: pipeline, some, target),
+        }
+        rates |= race(with_encoder, arguments.repeats)
         for top, bottom in (("fast", "scikit-learn"), ("fast", "garak"), ("default", "transformers")):
             print(f"{top} / {bottom}: {rates[top] / rates[bottom]:.2f}")
         print(f"Sent to the encoder: {records['default']['decided_by'].get('encoder', 0) / len(unseen):.1%}")
 
         one = write_input(folder / "one.jsonl", unseen, 1)
-        for name, command in {
+        for name, words in {
             "--help": ["--help"],
             "one turn": ["label", one],
             "one turn through the encoder": ["label", one, "--model", "encoder"],
+            "the same, to Parquet": ["label", one, "--model", "encoder", "-o", folder / "one.parquet"],
         }.items():
-            print(f"{name}: {statistics.median(measure(*command)[0] for _ in range(5)):.2f} s")
+            print(f"{name}: {statistics.median(start_up(*words) for _ in range(5)):.2f} s")
         if arguments.memory:
-            for model, count in (("fast", 100_000), ("fast", 1_000_000), ("default", 100_000)):
+            for model, count in product(("fast", "default"), (100_000, 1_000_000)):
                 source = write_input(folder / "large.jsonl", rows, count, numbered=True)
-                seconds, peak = measure("label", source, "-o", folder / "large.parquet", "--model", model)
+                seconds, peak = long_run("label", source, "-o", folder / "large.parquet", "--model", model)
                 print(f"{model}, {count:,} turns: {seconds:.0f} s, {peak:.0f} MB")
 
 
