@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import pandas as pd
 
-MODEL = "model"
-_KEY = ["conversation_id", "turn"]
+PERSON, MODEL = "person", "model"
+KEY = ["conversation_id", "turn"]
 
 
 def by_model(turns: pd.DataFrame, by_coder: pd.DataFrame | None) -> dict[str, pd.Series]:
@@ -16,8 +16,8 @@ def by_model(turns: pd.DataFrame, by_coder: pd.DataFrame | None) -> dict[str, pd
     marks = turns.reindex(columns=["labelled_by", "meta_by"]).isin([MODEL])
     refuses = marks["labelled_by"]
     if by_coder is not None:
-        votes = by_coder.assign(by_model=by_coder["coder"].str.lower() == MODEL).groupby(_KEY)["by_model"].all()
-        refuses = refuses | pd.MultiIndex.from_frame(turns[_KEY]).isin(votes.index[votes])
+        votes = by_coder.assign(by_model=by_coder["coder"].str.lower() == MODEL).groupby(KEY)["by_model"].all()
+        refuses = refuses | pd.MultiIndex.from_frame(turns[KEY]).isin(votes.index[votes])
     return {"refuses": refuses, "code": refuses | marks["meta_by"]}
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from labeler.codes.coders import model_warning
+from labeler.codes.coders import MODEL, model_warning
 from labeler.errors import InputError
 from labeler.evaluation import details
 from labeler.evaluation.join import sampling_warning
 from labeler.evaluation.predictions import Predicted, gather
-from labeler.evaluation.reference import MODEL, Table, column, labellers, load_reference, several
+from labeler.evaluation.reference import Table, column, labellers, load_reference, several
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, difference, full_scores
 from labeler.evaluation.text import evaluation_text
 from labeler.models.artefact import ModelName

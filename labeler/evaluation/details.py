@@ -8,7 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from labeler.evaluation.reference import KEY, column
+from labeler.codes.coders import KEY
+from labeler.evaluation.reference import column
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, headline
 from labeler.readers.values import name_text
 from labeler.stats.agreement import coder_agreement

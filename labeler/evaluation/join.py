@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from labeler.codes.coders import KEY
 from labeler.codes.match import match_rows
 from labeler.codes.randomness import looks_random, not_random_note, plain_note
 from labeler.errors import InputError
-from labeler.evaluation.reference import KEY, Table, column
+from labeler.evaluation.reference import Table, column
 from labeler.table.foreign import read_fitting
 from labeler.table.read import label_columns
 

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from labeler.codes.coders import MODEL
 from labeler.display import percent
 from labeler.errors import InputError
 from labeler.evaluation.join import join_table, sampling_warning
 from labeler.evaluation.predictions import coded_turns
-from labeler.evaluation.reference import MODEL, Reference, Table, labellers, load_reference
+from labeler.evaluation.reference import Reference, Table, labellers, load_reference
 from labeler.evaluation.refit import FEWEST, Head, answers_of, assign_folds
 from labeler.evaluation.scoring import CODE, REFUSES, Data, Question, difference, full_scores
 from labeler.evaluation.text import calibration_text

@@ -12,7 +12,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from labeler.codes.coders import by_model
+from labeler.codes.coders import KEY, MODEL, PERSON, by_model
 from labeler.codes.read import codes_of
 from labeler.codes.vote import TRAINING
 from labeler.errors import InputError
@@ -24,8 +24,6 @@ from labeler.turn import is_blank
 Table: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Item = TypeVar("Item")
 
-KEY = ["conversation_id", "turn"]
-PERSON, MODEL = "person", "model"
 _WEIGHT_COLUMNS = ("sampling_weight", "sample_weight", "weight")
 
 

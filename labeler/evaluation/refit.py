@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from labeler.evaluation.reference import PERSON
+from labeler.codes.coders import PERSON
 from labeler.models.calibration import Platt, combine, fit_platt, logit, sigmoid
 from labeler.stats.dependence import Floats, Mask, effective_count
 from labeler.table.schema import PROBABILITIES

@@ -19,15 +19,15 @@ log = logging.getLogger(__name__)
 Inputs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 STDIN = "standard input"
 
+_COMPRESSED = r"\.(?:gz|zstd?|bz2|xz)"
 _ENDINGS = re.compile(
     r"(?:\.(?:jsonl?|ndjson|csv|tsv|xlsx|xlsm|parquet|pq|arrow|feather|eval|zip|txt|md|markdown|sse|log))?"
-    r"(?:\.(?:gz|zstd?|bz2|xz))?$",
+    rf"(?:{_COMPRESSED})?$",
     re.I,
 )
 # The number or date that log rotation puts after a text file's ending, before or after any compression.
 _ROTATION = re.compile(
-    r"(\.(?:jsonl?|ndjson|csv|tsv|txt|sse|log)(?:\.(?:gz|zstd?|bz2|xz))?)[._-]\d[\d._:TZ-]*?(\.(?:gz|zstd?|bz2|xz))?$",
-    re.I,
+    rf"(\.(?:jsonl?|ndjson|csv|tsv|txt|sse|log)(?:{_COMPRESSED})?)[._-]\d[\d._:TZ-]*?({_COMPRESSED})?$", re.I
 )
 # Account data in the exports, the bookkeeping of saved datasets, and what this tool writes beside its tables.
 _NEVER_OPENED = re.compile(
